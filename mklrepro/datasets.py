@@ -1,6 +1,6 @@
 """The public data sets, from the folder in MKLREPRO_DATA or by checksummed download.
 
-Each loader returns the measurements and a table about the subjects, on the same index. LUDB's
+Each loader of subjects returns the measurements and a table about them, on the same index. LUDB's
 also returns the marks of its beats.
 """
 
@@ -31,6 +31,8 @@ CREDITS = {
     "diagnoses and the marks of the waves are by that study's cardiologists.",
     "demo": "Sanchez-Martinez et al., Medical Image Analysis 35:70–82 (2017); from their AGPL-3.0 "
     "repository, © Universitat Pompeu Fabra.",
+    "desikan": "Desikan et al., NeuroImage 31 (2006); the labels on fsaverage5 are from "
+    "rmarkello/abagen, BSD-3-Clause.",
 }
 PARALLEL_DOWNLOADS = 8
 LUDB_LEADS = ("I", "II", "V1", "V5")
@@ -184,6 +186,20 @@ def load_ludb() -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
         subjects,
         pd.DataFrame(beats, columns=["subject", *LUDB_MARKS]).set_index("subject"),
     )
+
+
+def load_desikan() -> dict[str, np.ndarray]:
+    """The Desikan–Killiany region at each vertex of fsaverage5's "left" and "right" halves."""
+    from nibabel.gifti import GiftiImage
+
+    regions = {}
+    for side, stem in (("left", "lh"), ("right", "rh")):
+        image = GiftiImage.from_filename(
+            fetch(f"desikan/atlas-desikankilliany-{stem}.label.gii.gz")
+        )
+        names = image.labeltable.get_labels_as_dict()
+        regions[side] = np.array([names[number] for number in image.agg_data()])
+    return regions
 
 
 def _regions(table: pd.DataFrame, pattern: str) -> pd.DataFrame:

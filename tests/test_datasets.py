@@ -111,6 +111,16 @@ def test_ixi_files_are_joined_by_participant(shared_data):
     assert X.thickness.mean(axis=1).corr(subjects.age) < -0.4  # a wrong join would give zero
 
 
+def test_desikan_labels_fit_nilearns_mesh(shared_data):
+    from nilearn.datasets import load_fsaverage
+
+    for side, regions in datasets.load_desikan().items():
+        mesh = load_fsaverage()["pial"].parts[side]
+        assert len(set(regions) - {"unknown"}) == 34
+        front = pd.Series(mesh.coordinates[:, 1]).groupby(regions).mean()
+        assert (front.idxmax(), front.idxmin()) == ("frontalpole", "lateraloccipital")
+
+
 def test_ludb_keeps_one_scale_for_all_leads_and_the_marks_of_whole_beats(shared_data):
     signals, subjects, beats = datasets.load_ludb()
     raw = np.fromfile(shared_data / "ludb/data/1.dat", "<i2").reshape(-1, 12)

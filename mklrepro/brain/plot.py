@@ -1,22 +1,27 @@
 """Figures for regional brain data. `surface_grid` returns a figure; the rest draw on `ax`."""
 
+import re
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from mklrepro.brain.atlas import LOBES, locate_regions
-from mklrepro.brain.features import LINK
+from mklrepro.brain.atlas import LINK, LOBES, locate_regions, readable_names
+from mklrepro.brain.parcels import surface_atlas
 from mklrepro.brain.surface import plot_surface, surface_grid
 from mklrepro.figures import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY
 
 __all__ = [
     "plot_connections",
+    "plot_effects",
+    "plot_intervals",
     "plot_permutations",
     "plot_scores",
     "plot_surface",
     "plot_top_regions",
+    "surface_atlas",
     "surface_grid",
 ]
 
@@ -24,6 +29,8 @@ _LOBE_COLOURS = dict(
     zip(LOBES, [BLUE, SKY, "black", GREEN, "tan", ORANGE, PURPLE, "indigo", "silver"], strict=True)
 )
 _LINK_COLOURS = {"same side": "firebrick", "across": GREY}
+_RING_LETTERS = 28  # the longest readable name that fits beside the ring
+FALSE_DISCOVERY_RATE = 0.05
 
 
 def plot_scores(scores: pd.DataFrame, chance: float | None = None, ax: Axes | None = None) -> Axes:
@@ -55,11 +62,63 @@ def plot_permutations(null: ArrayLike, observed: float, ax: Axes | None = None) 
 def plot_top_regions(frequency: pd.Series, n: int = 10, ax: Axes | None = None) -> Axes:
     """Bars for the `n` regions selected most often, from a fraction of folds per region."""
     ax = ax or plt.subplots()[1]
-    top = frequency[frequency > 0].nlargest(n)[::-1]
-    ax.barh(range(len(top)), 100 * top.to_numpy(), color=BLUE, tick_label=top.index.astype(str))
+    named = frequency.set_axis(readable_names(frequency.index))
+    top = named[named > 0].nlargest(n)[::-1]
+    ax.barh(range(len(top)), 100 * top.to_numpy(), color=BLUE, tick_label=top.index.tolist())
     if top.empty:
         ax.text(0.5, 0.5, "none was selected", color=GREY, ha="center", transform=ax.transAxes)
     ax.set(xlim=(0, 100), xlabel="Selected (% of folds)")
+    return ax
+
+
+def plot_intervals(table: pd.DataFrame, ax: Axes | None = None, reference: float = 0.0) -> Axes:
+    """A forest plot: a dot and an interval for each row of `table`, from the top down.
+
+    Parameters
+    ----------
+    table : DataFrame indexed by the rows' labels
+        Has the columns ``effect``, ``low`` and ``high``. With a boolean ``marked``, the dots of
+        the other rows are open. An infinite limit is an arrow at the edge, and NaN is not drawn.
+    reference : float
+        Where the dotted line stands: the value that means no effect.
+    """
+    ax = ax or plt.subplots()[1]
+    rows = np.arange(len(table))
+    numbers = table[["effect", "low", "high"]].to_numpy(float, na_value=np.nan)
+    marked = table.get("marked", pd.Series(True, table.index)).to_numpy(bool, na_value=False)
+
+    finite = np.append(numbers[np.isfinite(numbers)], reference)
+    margin = 0.08 * (np.ptp(finite) or 1)
+    left, right = finite.min() - margin, finite.max() + margin
+    effect, low, high = numbers.T
+    # A missing limit takes away only its own half of the interval.
+    start = np.where(np.isnan(low), effect, low).clip(left, right)
+    end = np.where(np.isnan(high), effect, high).clip(left, right)
+
+    ax.axvline(reference, color=GREY, linestyle=":")
+    ax.hlines(rows, start, end, color=BLUE)
+    ax.scatter(effect, rows, s=28, c=np.where(marked, BLUE, "white"), edgecolors=BLUE, zorder=3)
+    for endless, edge, arrow in ((low == -np.inf, left, "<"), (high == np.inf, right, ">")):
+        for row in rows[endless]:
+            ax.plot(edge, row, arrow, color=BLUE, markersize=5, clip_on=False)
+    if table.empty:
+        ax.text(reference, 0, "nothing to show", color=GREY, ha="center", backgroundcolor="white")
+    ax.locator_params("x", nbins=5)  # long labels leave little width
+    ax.set_yticks(rows, [str(label) for label in table.index])
+    ax.set(xlim=(left, right), ylim=(max(len(rows), 1) - 0.5, -0.5))
+    return ax
+
+
+def plot_effects(tests: pd.DataFrame, n: int = 10, ax: Axes | None = None) -> Axes:
+    """Intervals for the `n` regions with the smallest p, with a filled dot where q < 0.05.
+
+    `tests` is indexed by region, and has the columns ``effect``, ``low``, ``high``, ``p`` and
+    ``q``. Regions without a p are left out.
+    """
+    named = tests.set_axis(readable_names(tests.index))
+    top = named.dropna(subset="p").sort_values("p", kind="stable").head(n)
+    ax = plot_intervals(top.assign(marked=top["q"] < FALSE_DISCOVERY_RATE), ax)
+    ax.set_xlabel("Difference (SD)")
     return ax
 
 
@@ -82,15 +141,25 @@ def plot_connections(frequency: pd.Series, n: int = 20, ax: Axes | None = None) 
         curve = 0.96 * (points[a] * (1 - along) ** 2 + points[b] * along**2)  # bent to the centre
         kind = "same side" if places.hemisphere[a] == places.hemisphere[b] != "" else "across"
         ax.plot(curve.real, curve.imag, color=_LINK_COLOURS[kind], lw=2.5 * share, label=kind)
+    captions = _ring_names(places.index)
     for name in dict.fromkeys(name for link in top.index for name in ends[link]):
         x, y = 1.06 * points[name].real, 1.06 * points[name].imag
-        text = ax.text(x, y, name, size=6, va="center", ha="right" if x < 0 else "left")
+        text = ax.text(x, y, captions[name], size=6, va="center", ha="right" if x < 0 else "left")
         text.set(rotation=np.degrees(np.arctan(y / x)), rotation_mode="anchor")
     keys = {str(line.get_label()): line for line in ax.lines}
     ax.legend(keys.values(), keys, loc="lower center", ncols=5, fontsize=7, handlelength=1.2)
     ax.set(xlim=(-1.9, 1.9), ylim=(-2.1, 1.8), aspect="equal")
     ax.set_axis_off()
     return ax
+
+
+def _ring_names(names: pd.Index) -> dict[str, str]:
+    """Readable names with the side as one letter, or the names as they are where those are long."""
+    captions = {}
+    for name, readable in zip(names, readable_names(names), strict=True):
+        short = re.sub("^(L)eft |^(R)ight ", r"\1\2 ", readable)
+        captions[name] = short if len(short) <= _RING_LETTERS else name
+    return captions
 
 
 def _draw_ring(places: pd.DataFrame, ax: Axes) -> dict[str, complex]:
