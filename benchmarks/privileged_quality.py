@@ -156,7 +156,7 @@ def unequal_and_many_classes(n_cohorts=20):
     rows = []
     for seed in range(n_cohorts):
         cohort = simulate_brains(400, random_state=seed)
-        X, y = make_views(cohort.regions, network=False), cohort.subjects.grade
+        X, y = make_views(cohort.regions, network=False, paper_divisors=True), cohort.subjects.grade
         place = y.groupby(y).cumcount()
         for task, sizes in {
             "grade 1 vs 2 at 9:1": {1: 180, 2: 20},
@@ -178,7 +178,7 @@ def landmarks(n_seeds=3):
     rows = []
     for seed in range(n_seeds):
         cohort = simulate_brains(1500, random_state=seed)
-        brains = make_views(cohort.regions, network=False)
+        brains = make_views(cohort.regions, network=False, paper_divisors=True)
         for data, X, y, main, other, n_train in [
             (
                 "3000 simulated, four grades",

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
         TTestMISelector,
         evaluate,
     )
+    from mklrepro.studies.brain_model import load_model
     from mklrepro.tables import read_table
 
 __all__ = [
@@ -26,9 +27,15 @@ __all__ = [
     "MKLEmbedding",
     "TTestMISelector",
     "evaluate",
+    "load_model",
     "read_table",
 ]
-_HOMES = {"ConsensusEmbedding": "embedding", "MKLEmbedding": "embedding", "read_table": "tables"}
+_HOMES = {
+    "ConsensusEmbedding": "embedding",
+    "MKLEmbedding": "embedding",
+    "load_model": "studies.brain_model",
+    "read_table": "tables",
+}
 
 
 def __getattr__(name: str) -> Any:

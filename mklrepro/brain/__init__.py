@@ -1,6 +1,6 @@
 """Regional brain morphometry: simulate it, read it, and turn it into views."""
 
-from mklrepro.brain.atlas import load_atlas, locate_regions
+from mklrepro.brain.atlas import load_atlas, locate_regions, readable_names
 from mklrepro.brain.compare import compare_regions
 from mklrepro.brain.features import make_views, normalise, thickness_network
 from mklrepro.brain.pressure import grade_blood_pressure, implausible_pressure
@@ -17,6 +17,7 @@ __all__ = [
     "make_views",
     "normalise",
     "read_regions",
+    "readable_names",
     "simulate_brains",
     "thickness_network",
 ]

@@ -1,38 +1,54 @@
 """Group differences region by region, with false-discovery control."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
-from scipy import linalg, stats
+from numpy.typing import ArrayLike
+from scipy import sparse, stats
+
+from mklrepro.privileged.confounds import RANK_TOLERANCE, Coding, Design
+from mklrepro.privileged.validation import align, encode_groups
+
+RESULTS = ["t", "effect", "p", "low", "high"]
 
 
 def compare_regions(
     views: pd.DataFrame,
     labels: ArrayLike,
     reference: object = None,
-    confounds: pd.DataFrame | None = None,
+    confounds: Any = None,
+    groups: Any = None,
+    intervals: bool = False,
 ) -> pd.DataFrame:
-    """Test every column for a difference between each group and a reference group.
+    """Test every column for a difference between each class and a reference class.
 
-    Each test is the t-test of the group term in ``column ~ group + confounds``, which without
-    confounds is Student's t-test. Subjects are taken to be independent.
+    Each test is of the class term in ``column ~ class + confounds``. It is made twice, and the
+    more cautious result is kept: by Student's test, and by one that allows for unequal variances
+    and for groups, which without confounds or groups is Welch's. Student's alone fails when a
+    small class varies more than a large one, and Welch's alone when a small class is skewed.
 
     Parameters
     ----------
     views : DataFrame, a row per subject, columns (view, region)
         A subject with a missing value is left out of that column's test.
     labels : array of shape (n_subjects,)
-        A Series is matched to ``views`` by subject, as ``confounds`` is.
+        A Series is matched to ``views`` by subject, as ``confounds`` and ``groups`` are.
     reference : label, optional
         By default the lowest.
     confounds : DataFrame, optional
-        Numeric or categorical columns. Subjects with a missing confound are left out.
+        As in `evaluate`: numbers with their squares, anything else as categories. Subjects with
+        a blank confound are left out.
+    groups : array of shape (n_subjects,), optional
+        Families, sites or persons, within which subjects may resemble each other.
+    intervals : bool
+        Add ``low`` and ``high``, the 95% limits of ``effect``.
 
     Returns
     -------
-    DataFrame indexed by (group, view, region)
+    DataFrame indexed by (group, view, region), where ``group`` is the class
         ``t``; ``effect``, the adjusted difference in residual SDs (Cohen's d); ``p``; and ``q``,
-        the Benjamini-Hochberg adjustment of p within that group and view. All are NaN where
+        the Benjamini-Hochberg adjustment of p within that class and view. All are NaN where
         there is nothing to test, as in a constant column.
 
     Examples
@@ -45,47 +61,113 @@ def compare_regions(
     if views.columns.nlevels != 2:
         raise ValueError("Expected a DataFrame with columns (view, region).")
     label = pd.Series(labels, index=views.index)
-    groups = sorted(label.dropna().unique())
-    reference = groups[0] if reference is None and groups else reference
-    if label.isna().any() or len(groups) < 2 or reference not in groups:
+    classes = sorted(label.dropna().unique())
+    reference = classes[0] if reference is None and classes else reference
+    if label.isna().any() or len(classes) < 2 or reference not in classes:
         raise ValueError(
             f"Need a label for every subject and two or more groups, the reference {reference!r} "
-            f"among them. Found groups {groups} and {label.isna().sum()} unlabelled subject(s)."
+            f"among them. Found groups {classes} and {label.isna().sum()} unlabelled subject(s)."
         )
-    nuisance = pd.DataFrame({"intercept": 1.0}, views.index)
-    if confounds is not None and confounds.shape[1]:
-        coded = pd.get_dummies(confounds.dropna()).astype(float).reindex(views.index)
-        nuisance = pd.concat([nuisance, coded], axis=1)
-        if nuisance.isna().any(axis=1).all():
-            raise ValueError("No subject has all the confounds. Are they indexed by subject?")
-    tables = {}
-    for group in (group for group in groups if group != reference):
-        rows = label.isin([reference, group]) & nuisance.notna().all(axis=1)
-        values, design = views[rows].to_numpy(float), nuisance[rows].to_numpy()
-        member = (label[rows] == group).to_numpy(float)
-        results = np.full((values.shape[1], 3), np.nan)
+    units = np.arange(len(views))
+    if groups is not None:
+        units = encode_groups(align(groups, views, "groups"))
+    coding, coded = _code(confounds, views.index)
+    values, tables = views.to_numpy(float), {}
+    for name in (name for name in classes if name != reference):
+        member = (label == name).to_numpy()
+        compared = label.isin([reference, name]).to_numpy() & ~np.isnan(coded).any(axis=1)
+        seen = ~np.isnan(values) & compared[:, None]
+        results = np.full((values.shape[1], len(RESULTS)), np.nan)
         # Columns that lack the same subjects share one regression.
-        gaps = pd.Series([column.tobytes() for column in np.isnan(values.T)])
+        gaps = pd.Series([column.tobytes() for column in seen.T])
         for columns in gaps.groupby(gaps).indices.values():
-            seen = ~np.isnan(values[:, columns[0]])
-            results[columns] = _t_tests(values[np.ix_(seen, columns)], member[seen], design[seen])
-        table = pd.DataFrame(results, views.columns, ["t", "effect", "p"])
-        table["q"] = table.p.dropna().groupby(level=0).transform(stats.false_discovery_control)
-        tables[group] = table
+            rows = seen[:, columns[0]]
+            if len(set(member[rows])) == 2:
+                design = Design.fit(coded[rows], coding)(coded[rows])
+                tested = values[np.ix_(rows, columns)]
+                results[columns] = _t_tests(tested, member[rows], design, units[rows])
+        table = pd.DataFrame(results, views.columns, RESULTS)
+        adjusted = table.p.dropna().groupby(level=0).transform(stats.false_discovery_control)
+        table.insert(3, "q", adjusted)
+        tables[name] = table if intervals else table.drop(columns=["low", "high"])
     return pd.concat(tables, names=["group", "view", "region"]).sort_index()
 
 
+def _code(confounds: Any, subjects: pd.Index) -> tuple[Coding, np.ndarray]:
+    """Return the confounds' coding and their values; a constant stands in for none."""
+    if confounds is None or not np.size(confounds):
+        confounds = np.zeros(len(subjects))
+    table = pd.DataFrame(confounds, index=subjects)
+    if table.dropna().empty:
+        raise ValueError("No subject has all the confounds. Are they indexed by subject?")
+    coding = Coding.of(table)
+    return coding, coding(table)
+
+
 def _t_tests(
-    values: NDArray[np.float64], member: NDArray[np.float64], nuisance: NDArray[np.float64]
-) -> NDArray[np.float64]:
-    """t, effect and p for each column, after projecting the nuisance terms out of both sides."""
-    basis = linalg.orth(nuisance / np.abs(nuisance).max(axis=0, initial=1e-300))
-    contrast, rest = (a - basis @ (basis.T @ a) for a in (member, values))
-    freedom, information = len(member) - basis.shape[1] - 1, contrast @ contrast
-    if freedom < 1 or information < 1e-9:  # too few subjects, or the confounds are the group
-        return np.full((values.shape[1], 3), np.nan)
-    difference = contrast @ rest / information
-    sd = np.linalg.norm(rest - np.outer(contrast, difference), axis=0) / np.sqrt(freedom)
-    effect = difference / np.where(sd > 1e-12 * np.abs(values).max(axis=0), sd, np.nan)
-    t = effect * np.sqrt(information)
-    return np.column_stack([t, effect, 2 * stats.t.sf(np.abs(t), freedom)])
+    values: np.ndarray, member: np.ndarray, design: np.ndarray, units: np.ndarray
+) -> np.ndarray:
+    """Return `RESULTS` for each column, after projecting the design out of both sides."""
+    contrast, rest = (a - design @ (design.T @ a) for a in (member.astype(float), values))
+    freedom, information = len(member) - design.shape[1] - 1, contrast @ contrast
+    # With one unit in a class, nothing shows how much that class's units vary.
+    fewest = min(len(set(units[member])), len(set(units[~member])))
+    if freedom < 1 or fewest < 2 or information < RANK_TOLERANCE:
+        return np.full((values.shape[1], len(RESULTS)), np.nan)
+    shares = contrast / information  # of each subject in the difference
+    difference = shares @ rest
+    residuals = rest - np.outer(contrast, difference)
+    sd = np.linalg.norm(residuals, axis=0) / np.sqrt(freedom)
+    sd[sd <= 1e-12 * np.abs(values).max(axis=0)] = np.nan
+
+    basis = np.c_[design, contrast / np.sqrt(information)]
+    robust_error, robust_freedom = _robust_error(residuals / sd, shares, basis, member, units)
+    errors = np.vstack([np.full(len(sd), information**-0.5), robust_error])
+    freedoms = np.vstack([np.full(len(sd), freedom), robust_freedom])
+    effect = difference / sd
+    with np.errstate(divide="ignore", invalid="ignore"):
+        t = effect / errors
+    p = 2 * stats.t.sf(np.abs(t), freedoms)
+    cautious = p.argmax(axis=0), np.arange(len(sd))
+    margin = (errors * stats.t.ppf(0.975, freedoms)).max(axis=0)
+    return np.column_stack([t[cautious], effect, p[cautious], effect - margin, effect + margin])
+
+
+def _robust_error(
+    residuals: np.ndarray,
+    shares: np.ndarray,
+    basis: np.ndarray,
+    member: np.ndarray,
+    units: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the bias-reduced sandwich error (CR2) of each column, and its degrees of freedom.
+
+    The degrees are Satterthwaite's, with a variance for each class: in effect, the number of
+    units that the error rests on. The usual count of units less one is far too generous where
+    a class is small or the groups are uneven.
+    """
+    units = pd.factorize(units)[0]
+    within_unit = sparse.csr_array((np.ones(len(units)), (units, np.arange(len(units)))))
+    inflated = _undo_shrinkage(shares, basis, units)
+    error = np.linalg.norm(within_unit @ (inflated[:, None] * residuals), axis=0)
+
+    classes = np.c_[member, ~member].astype(float)
+    left_to_vary = classes.T @ (1 - (basis**2).sum(axis=1))
+    variances = classes.T @ residuals**2 / np.maximum(left_to_vary, RANK_TOLERANCE)[:, None]
+    expected = shares**2 @ classes @ variances
+    parts = within_unit @ ((shares * inflated)[:, None] * classes) @ variances
+    return error, np.maximum(expected**2 / (parts**2).sum(axis=0), 1)
+
+
+def _undo_shrinkage(shares: np.ndarray, basis: np.ndarray, units: np.ndarray) -> np.ndarray:
+    """Multiply each unit's shares by (I − H)^(−1/2), H being its block of the hat matrix."""
+    inflated, sizes = shares.copy(), np.bincount(units)[units]
+    by_unit = np.argsort(units, kind="stable")
+    for size in np.unique(sizes):  # units of one size are decomposed together
+        rows = by_unit[sizes[by_unit] == size].reshape(-1, size)
+        axes, singular, _ = np.linalg.svd(basis[rows], full_matrices=False)
+        left = 1 - singular**2
+        gains = np.where(left > RANK_TOLERANCE, left, np.inf) ** -0.5 - 1
+        along = np.einsum("urk,ur->uk", axes, shares[rows])
+        inflated[rows] += np.einsum("urk,uk->ur", axes, gains * along)
+    return inflated

@@ -3,32 +3,43 @@
 import numpy as np
 import pandas as pd
 
-from mklrepro.brain.atlas import load_atlas
+from mklrepro.brain.atlas import LINK, load_atlas
 from mklrepro.landmarks import require_memory
 
 VOLUMES = ("grey_matter", "white_matter", "csf", "volume", "subcortical_volume")
-LINK = " ~ "  # joins two regions' names into a connection's
+SIZES = (*VOLUMES, "area")  # the measures that grow with the head
+BRAIN_TISSUES = ("grey_matter", "white_matter")
+NOT_VIEWS = ["thickness_sd", "summary"]
 TYPICAL_SPREAD = 0.57  # mm; the median within-region SD of thickness in one PIOP2 subject
 
 
 def make_views(
-    regions: pd.DataFrame, brain_volume: pd.Series | None = None, network: bool = True
+    regions: pd.DataFrame,
+    brain_volume: pd.Series | None = None,
+    network: bool = True,
+    paper_divisors: bool = False,
 ) -> pd.DataFrame:
-    """Normalise each measure within each subject, and add the thickness network.
+    """Make a view of each measure, as it was measured, and add the thickness network.
+
+    No view depends on another, nor any subject on another. To allow for head size, pass it as a
+    confound to `evaluate` and `compare_regions`.
 
     Parameters
     ----------
     regions : DataFrame, a row per subject, columns (measure, region)
-        Any atlas and any subset of measures. NaN marks a missing value.
+        Any atlas and any subset of measures. NaN marks a missing value. ``thickness_sd`` only
+        feeds the network, and ``summary`` is dropped.
     brain_volume : Series indexed by subject, optional
-        See `normalise`.
+        Divides the volumes.
     network : bool
         Whether to add the view ``"network"`` when there is thickness.
+    paper_divisors : bool
+        Divide as paper 2 does, by `normalise`. That can make unchanged regions differ.
 
     Returns
     -------
     DataFrame, a row per subject, columns (view, region)
-        NaN only where a value, one end of a connection, or all of a divisor's terms are missing.
+        NaN only where a value, one end of a connection, or a term of a divisor is missing.
 
     Examples
     --------
@@ -37,24 +48,25 @@ def make_views(
     >>> views["grey_matter"].shape, views["network"].shape
     ((20, 90), (20, 3003))
     """
-    normalised = normalise(regions, brain_volume)
+    if paper_divisors:
+        views = normalise(regions, brain_volume)
+    else:
+        views = _divide(_as_views(regions), _volume_divisors(regions, brain_volume))
     if not network or "thickness" not in regions or regions["thickness"].shape[1] < 2:
-        return normalised
+        return views
     spread = pd.DataFrame(regions["thickness_sd"]) if "thickness_sd" in regions else None
     links = thickness_network(pd.DataFrame(regions["thickness"]), spread)
-    return normalised.join(pd.concat({"network": links}, axis=1, names=normalised.columns.names))
+    return views.join(pd.concat({"network": links}, axis=1, names=views.columns.names))
 
 
 def normalise(regions: pd.DataFrame, brain_volume: pd.Series | None = None) -> pd.DataFrame:
     """Divide each subject's measures as paper 2 does, to remove overall size.
 
     Volumes are divided by ``brain_volume`` (by default the sum of the grey and white matter
-    regions or, without those, of the other volumes), ``area`` by its sum, and ``thickness`` by
-    its SD over regions. ``thickness_sd`` and ``summary`` are dropped, and other measures are
+    regions), ``area`` by its sum, and ``thickness`` by its SD over regions. Other measures are
     kept as they are. Arguments and result are laid out as in `make_views`.
 
-    A divisor counts a missing region at its median over the table, scaled to the subject. Only
-    then does one subject's result depend on the others.
+    A subject who lacks a region has no such sum or SD, so the views that need it are NaN.
 
     Examples
     --------
@@ -62,23 +74,40 @@ def normalise(regions: pd.DataFrame, brain_volume: pd.Series | None = None) -> p
     >>> normalise(areas).to_numpy().tolist()
     [[0.75, 0.25]]
     """
+    views = _as_views(regions)
+    divisors = _volume_divisors(regions, brain_volume)
+    if brain_volume is None and views.keys() & set(VOLUMES):
+        if not views.keys() >= set(BRAIN_TISSUES):
+            raise ValueError(
+                "The paper divides volumes by grey plus white matter. Give both, or brain_volume."
+            )
+        total = regions[list(BRAIN_TISSUES)].astype(float).sum(axis=1, skipna=False)
+        divisors = dict.fromkeys(VOLUMES, total)
+    if "area" in views:
+        divisors["area"] = views["area"].sum(axis=1, skipna=False)
+    if "thickness" in views:
+        divisors["thickness"] = views["thickness"].std(axis=1, skipna=False)
+    return _divide(views, divisors)
+
+
+def _as_views(regions: pd.DataFrame) -> dict[str, pd.DataFrame]:
     _check_regions(regions)
-    names = regions.columns.unique(0).drop(["thickness_sd", "summary"], errors="ignore")
+    names = regions.columns.unique(0).drop(NOT_VIEWS, errors="ignore")
     if names.empty:
         raise ValueError("The table holds no measure that can be a view.")
-    views = {name: pd.DataFrame(regions[name]).astype(float) for name in names}
-    volumes = [name for name in VOLUMES if name in views]
+    return {name: pd.DataFrame(regions[name]).astype(float) for name in names}
+
+
+def _volume_divisors(regions: pd.DataFrame, brain_volume: pd.Series | None) -> dict[str, pd.Series]:
     if brain_volume is None:
-        tissue = [name for name in volumes if name.endswith("_matter")] or volumes
-        brain_volume = _filled(regions[tissue].astype(float)).sum(axis=1, min_count=1)
-    else:
-        brain_volume = brain_volume.reindex(regions.index).astype(float).fillna(0)  # refused below
-    divisors = dict.fromkeys(volumes, brain_volume)
-    if "area" in views:
-        divisors["area"] = _filled(views["area"]).sum(axis=1)
-    if "thickness" in views:
-        divisors["thickness"] = _filled(views["thickness"]).std(axis=1)
-    for name, divisor in divisors.items():
+        return {}
+    known = brain_volume.reindex(regions.index).astype(float).fillna(0)  # a zero is refused
+    return dict.fromkeys(VOLUMES, known)
+
+
+def _divide(views: dict[str, pd.DataFrame], divisors: dict[str, pd.Series]) -> pd.DataFrame:
+    for name in (name for name in views if name in divisors):
+        divisor = divisors[name]
         unusable = ((divisor < 1e-12) | np.isinf(divisor)) & views[name].notna().any(axis=1)
         if unusable.any():
             raise ValueError(
@@ -127,22 +156,13 @@ def thickness_network(thickness: pd.DataFrame, spread: pd.DataFrame | None = Non
     return pd.DataFrame(links.T, thickness.index, names[first] + LINK + names[second], copy=False)
 
 
-def _filled(table: pd.DataFrame) -> pd.DataFrame:
-    """Fill gaps with the region's median, scaled to the subject, so that totals stay comparable."""
-    if not table.isna().any(axis=None):
-        return table
-    typical = table.median()
-    scale = table.sum(axis=1) / table.notna().mul(typical).sum(axis=1)
-    return table.where(table.notna(), np.outer(scale, typical))
-
-
 def _check_regions(regions: pd.DataFrame) -> None:
     if not isinstance(regions, pd.DataFrame) or regions.columns.nlevels != 2 or regions.empty:
         raise ValueError("Expected a non-empty DataFrame with columns (measure, region).")
     for kind, labels in {"subject": regions.index, "column": regions.columns}.items():
         if labels.has_duplicates:
             raise ValueError(f"The {kind} {labels[labels.duplicated()][0]!r} appears twice.")
-    sizes = regions.loc[:, regions.columns.isin([*VOLUMES, "area", "thickness"], level=0)]
+    sizes = regions.loc[:, regions.columns.isin([*SIZES, "thickness"], level=0)]
     values = sizes.to_numpy(float)
     if len(bad := np.argwhere((values < 0) | np.isinf(values))):
         row, column = bad[0]

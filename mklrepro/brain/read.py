@@ -12,7 +12,7 @@ from mklrepro.brain.atlas import locate_regions
 from mklrepro.tables.grid import Grid, read_grid, read_text
 from mklrepro.tables.problems import InputError, Problems, examples
 from mklrepro.tables.sheet import Sheet, plain, without_unit
-from mklrepro.tables.subjects import ID_NAMES, FilePath, compile_pattern, merge, take_ids
+from mklrepro.tables.subjects import ID_NAMES, FilePath, Named, compile_pattern, merge, take_ids
 
 MEASURES = {  # how each is spelt in the names of columns and files
     "thickness_sd": r"thickness[ _]?(?:sd|std)|thickstd",
@@ -31,11 +31,12 @@ CORTICAL = {
 }
 # The first cell of a FreeSurfer table: lh.aparc.thickness, or Measure:volume.
 CORNER = re.compile(r"(?:(?P<side>[lr]h)\..+\.|measure:)(?P<measure>\w+)", re.IGNORECASE)
-HEAD_SIZE = re.compile(r"e?tiv|e?icv|headsize|(estimatedtotal)?intracranialvol(ume)?")
+HEAD_SIZE = re.compile(r"e?tiv|e?icv|headsize|(estimated)?(total)?intracranial(vol(ume)?)?")
+HEAD_SIZE_COLUMN = ("summary", "head_size")
 SUMMARY = re.compile(
     r"([lr]h)?(mean|meanthickness.*|(white|pial)surfarea.*|numvert|surfaceholes|cortexvol"
     r"|(cerebral|cortical)whitemattervol)|(brainseg|supratentorial|maskvol|total|subcortgray).*"
-    r"|ventriclechoroidvol|(gm|wm)(vol)?|csfvol|tbv|[lr](thickness|surfarea)"
+    r"|ventriclechoroidvol|(gm|wm)(vol(ume)?)?|csfvol(ume)?|tbv|[lr](thickness|surfarea)"
     r"|(wholebrain|global).*|brain(vol(ume)?)?|(gr[ae]y|white)matter(vol(ume)?)?"
 )
 DEMOGRAPHICS = {"age", "sex", "gender", "site", "group", "diagnosis", "label", "height", "weight"}
@@ -90,21 +91,21 @@ def read_regions(
     {('area', 'lh_cuneus'): {'01': 1642.0, '02': nan}}
     """
     problems = Problems()
-    regions = gather_regions(paths, problems, id_pattern, atlas, region_pattern=region_pattern)
+    tables = regional_tables(paths, problems, atlas, region_pattern=region_pattern)
+    regions = join_regions(tables, problems, id_pattern)
     problems.raise_if_any()
     return regions if summaries else regions.drop(columns="summary", level=0, errors="ignore")
 
 
-def gather_regions(
+def regional_tables(
     paths: Sequence[FilePath],
     problems: Problems,
-    id_pattern: str | None = None,
     atlas: str = "aparc",
     not_regions: Collection[str] = (),
     id_column: str | None = None,
     region_pattern: str | None = None,
-) -> pd.DataFrame:
-    """Read and join what can be read, with summaries, and add the rest to ``problems``."""
+) -> list[Named]:
+    """Read what can be read, with summaries, and add the rest to ``problems``."""
     tables, spelling = [], dict[str, str]()
     for path in map(Path, paths):
         with problems.gather():
@@ -116,6 +117,10 @@ def gather_regions(
             names = [(m, spelling.setdefault(region.casefold(), region)) for m, region in table]
             columns = pd.MultiIndex.from_tuples(names, names=["measure", "region"])
             tables.append((str(path), table.set_axis(columns, axis=1)))
+    return tables
+
+
+def join_regions(tables: list[Named], problems: Problems, id_pattern: str | None) -> pd.DataFrame:
     if not tables:
         raise InputError(*problems or ["no regional table was given"])
     repeatable = {name for _, table in tables for name in table if name[0] == "summary"}
@@ -133,11 +138,16 @@ def stats_files(folder: Path, atlas: str) -> list[Path]:
     return [file for file in files if file.is_file()]
 
 
+def bare_name(name: str) -> str:
+    """Reduce a whole-brain column's name to what must match, without its unit."""
+    return re.sub("(ml|[cm]m3)$", "", plain(without_unit(name)))
+
+
 def summary_name(name: str) -> tuple[str, str] | None:
     """Return the column that a whole-brain measure is given, or None for a region."""
-    bare = re.sub("(ml|[cm]m3)$", "", plain(without_unit(name)))
+    bare = bare_name(name)
     if HEAD_SIZE.fullmatch(bare):
-        return "summary", "head_size"
+        return HEAD_SIZE_COLUMN
     return ("summary", name) if SUMMARY.fullmatch(bare) else None
 
 

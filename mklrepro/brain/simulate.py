@@ -83,11 +83,11 @@ class BrainCohort:
     planted: pd.DataFrame
 
     def contrast(self, *grades: int) -> tuple[pd.DataFrame, pd.Series]:
-        """The six views and the grade of the subjects in these grades (by default, all)."""
+        """The paper's six views and the grade, for the subjects in these grades (or in all)."""
         if not set(grades) <= set(GRADES):
             raise ValueError(f"Grades must be among {GRADES}, not {grades}.")
         rows = self.subjects.grade.isin(grades or GRADES)
-        return make_views(self.regions[rows]), self.subjects.grade[rows]
+        return make_views(self.regions[rows], paper_divisors=True), self.subjects.grade[rows]
 
 
 def simulate_brains(

@@ -7,14 +7,13 @@ import numpy as np
 import pandas as pd
 from sklearn import config_context
 
+from mklrepro.privileged.evaluation import gather_views
 from mklrepro.privileged.folds import Fold
-from mklrepro.privileged.models import resolve_models
-from mklrepro.privileged.validation import encode_labels
-from mklrepro.views import split_views
+from mklrepro.privileged.models import fit_and_test, resolve_models
 
 
 def holdout_accuracy(
-    X: pd.DataFrame, y: pd.Series, n_train: int, models: Mapping[Hashable, Any], seed: int = 0
+    X: pd.DataFrame, y: pd.Series, n_train: int, models: Mapping[Hashable, Any]
 ) -> pd.Series:
     """Accuracy in per cent by (main view, model), after training on `n_train` of each class.
 
@@ -22,17 +21,17 @@ def holdout_accuracy(
     each main view. All the subjects after the first `n_train` of their class are the test. With
     many of them, one fit tells two classifiers apart better than a cross-validation's five do.
     """
-    codes = encode_labels(y.to_numpy())[1]
-    if np.bincount(codes).min() <= n_train:
+    cohort, _ = gather_views(X, y, None, None, None)
+    if np.bincount(cohort.codes).min() <= n_train:
         raise ValueError(f"Every class needs more than n_train={n_train} subjects.")
     trains = y.groupby(y).cumcount().to_numpy() < n_train
-    views = split_views(X)
-    fold = Fold(dict(views), codes, np.flatnonzero(trains), np.flatnonzero(~trains), seed=seed)
+    views = list(cohort.views)
+    fold = Fold(cohort, np.flatnonzero(trains), np.flatnonzero(~trains))
     accuracy = {}
     with config_context(skip_parameter_validation=True):  # tuning fits hundreds of small SVMs
         for main, chosen in models.items():
             privileged = [view for view in views if view != main]
             for label, model in resolve_models(chosen, has_confounds=False).items():
-                scores, _ = model(fold, main, privileged)
-                accuracy[main, label] = 100 * np.mean(scores.argmax(axis=1) == codes[fold.test])
+                _, called, _ = fit_and_test(model, fold, main, privileged)
+                accuracy[main, label] = 100 * np.mean(called == fold.answers)
     return pd.Series(accuracy).rename_axis(["main", "model"])

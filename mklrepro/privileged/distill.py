@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import product
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -12,10 +12,11 @@ from scipy.optimize import nnls
 from mklrepro.checks import check_count, check_positive
 from mklrepro.kernels import gram, squared_distances
 from mklrepro.landmarks import choose_landmarks, map_blocks, require_memory
-from mklrepro.privileged.folds import Fold, balanced_weights, training_fold
+from mklrepro.privileged.cohort import Cohort
+from mklrepro.privileged.folds import Fold, balanced_weights
 from mklrepro.privileged.kelm import KernelClassifier
 from mklrepro.privileged.solve import leave_one_out, require_room, solve_dual, solve_landmarks
-from mklrepro.privileged.validation import check_privileged
+from mklrepro.privileged.validation import check_privileged, draw_seed
 
 # Set on the tuning tasks of benchmarks/distillation.py, before its held-back tasks were run.
 TEACHER_GAMMA, TEACHER_CS = 0.5, np.logspace(-2, 2, 9)
@@ -78,7 +79,7 @@ class Lesson:
         labels = fold.targets - 1 / fold.targets.shape[1]  # centred, for want of an intercept
         self.targets = {"labels": labels}
         clues = {"labels": LABEL_SCALE * labels / spread(labels)}
-        if "privileged" in fold.views:
+        if "privileged" in fold.cohort.views:
             P = fold.standardised("privileged")[: fold.n]
             taught = predict_held_out(P, labels, fold.weights)
             self.targets["teacher"] = taught * (spread(labels) / spread(taught))
@@ -160,6 +161,8 @@ class DistilledKELMClassifier(KernelClassifier):
     [False, True]
     """
 
+    __metadata_request__fit: ClassVar = {"groups": True}
+
     def __init__(
         self,
         learn_metric: bool = True,
@@ -190,15 +193,15 @@ class DistilledKELMClassifier(KernelClassifier):
         require_room(len(data), self.landmarks_)
         views = {"main": data}
         if privileged is not None:
-            views["privileged"] = check_privileged(privileged, X, len(data))
+            views["privileged"] = check_privileged(self, privileged, X, len(data))
         # Working copies of each view, and for a metric up to 2000 rows of X at every teacher's C.
         copies = 8 * sum(view.nbytes for view in views.values())
         guesses = 5 * len(TEACHER_CS) * data[:2000].nbytes * self.learn_metric
         require_memory(copies + guesses, "Select fewer columns first.")
-        fold = training_fold(views, codes, groups, self.random_state)
+        fold = Fold.whole(Cohort.gather(data, views, {}, codes, None, groups))
 
         self.lesson_ = Lesson(fold, self.learn_metric)
-        parts = fold.inner(self.cv)
+        parts = fold.inner(self.cv, draw_seed(self.random_state))
         scores = np.concatenate([held_out_scores(p, self.learn_metric, *grid) for p in parts], 2)
         best, weights = tune_students(scores, np.concatenate([codes[p.test] for p in parts]))
         kinds = product(self.lesson_.metrics, self.lesson_.targets)

@@ -1,21 +1,23 @@
 """EKM–KELM+ from end to end: the paper's Fig. 4."""
 
 from collections.abc import Hashable, Sequence
-from functools import cache
-from typing import Any, Self
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Self
 
 import numpy as np
-import pandas as pd
-from numpy.typing import ArrayLike
 from scipy.linalg import cholesky, solve_triangular
 from threadpoolctl import ThreadpoolController
 
-from mklrepro.checks import check_count, check_positive
+from mklrepro.checks import check_positive
 from mklrepro.landmarks import choose_landmarks
-from mklrepro.privileged.folds import Fold, compare, training_fold
-from mklrepro.privileged.kelm import KernelClassifier
+from mklrepro.privileged.folds import Fold, compare, unit_features
 from mklrepro.privileged.solve import Kernel, require_room, solve_landmarks
+from mklrepro.privileged.tuned import Rule, TunedClassifier
 from mklrepro.privileged.tuning import (
+    CS,
+    GAMMAS,
+    N_FEATURES,
     PRIVILEGED_FEATURES,
     PRIVILEGED_GAMMA,
     Choice,
@@ -24,8 +26,7 @@ from mklrepro.privileged.tuning import (
     tune_main,
     tune_member,
 )
-from mklrepro.privileged.validation import check_privileged
-from mklrepro.views import Views, resolve_views
+from mklrepro.views import Views
 
 # Only RBF after RBF is a new kernel: a linear step on either side changes no label.
 SHAPES = {
@@ -39,68 +40,86 @@ SHAPES = {
 thread_pools = cache(ThreadpoolController)
 
 
-class Committee:
+def kernel_of(Z: np.ndarray, shape: str, gamma: float, epsilon: float = 1.0) -> Kernel:
+    """Return the kernel between rows of Z, over ε, as a function of (rows, columns)."""
+    return lambda i, j: shaped(compare(Z[i], Z[j], shape == "linear"), shape, gamma) / epsilon
+
+
+@dataclass
+class Committee(Rule):
     """The fitted members. They share the main view's kernel, and differ only in α."""
 
-    def __init__(
-        self,
+    shape: str
+    gamma: float
+    selected: np.ndarray  # the columns of the main view in use
+    basis: np.ndarray  # those columns of the subjects that span the solution
+    alphas: np.ndarray  # (members, len(basis), classes)
+    members: Sequence[Choice] = ()
+    landmarks: np.ndarray | None = None
+
+    @classmethod
+    def fit(
+        cls,
         fold: Fold,
         main: Hashable,
         shape: str,
-        members: list[Choice],
+        members: Sequence[Choice],
         landmarks: np.ndarray | None,
-    ):
-        self.members, self.shape, self.landmarks = members, shape, landmarks
-        self.n_features, self.gamma = members[0].n_features, members[0].gamma
-        X = fold.features(main, self.n_features)[: fold.n]
-        self.basis = X if self.landmarks is None else X[self.landmarks]
-
-        def kernel(Z: np.ndarray, gamma: float, epsilon: float = 1.0) -> Kernel:
-            return lambda i, j: (
-                shaped(compare(Z[i], Z[j], shape == "linear"), shape, gamma) / epsilon
-            )
+    ) -> Self:
+        n_features, gamma = members[0].n_features, members[0].gamma
+        X = fold.features(main, n_features)[: fold.n]
 
         @cache
         def solve(C: float, epsilon: float, view: Hashable) -> np.ndarray:
-            kernels = [kernel(X, self.gamma)]
+            kernels = [kernel_of(X, shape, gamma)]
             if epsilon < np.inf:
                 P = fold.features(view, PRIVILEGED_FEATURES)[: fold.n]
-                kernels.append(kernel(P, PRIVILEGED_GAMMA, epsilon))
-            return solve_landmarks(kernels, fold.targets, C, fold.weights, self.landmarks)
+                kernels.append(kernel_of(P, shape, PRIVILEGED_GAMMA, epsilon))
+            return solve_landmarks(kernels, fold.targets, C, fold.weights, landmarks)
 
-        self.alphas = np.array(
+        alphas = np.array(
             [solve(m.C, m.epsilon, m.privileged if m.epsilon < np.inf else None) for m in members]
         )
-        if shape == "rbf of rbf":
-            K = shaped(compare(self.basis, self.basis, False), "rbf", self.gamma)
-            self.factor = cholesky(K + 1e-10 * np.eye(len(K)), lower=True)
+        basis = X if landmarks is None else X[landmarks]
+        return cls(shape, gamma, fold.selected(main, n_features), basis, alphas, members, landmarks)
 
-    def member_scores(self, X: np.ndarray) -> np.ndarray:
-        """Return f(x) of Eq. 18 for selected features X, of shape (members, len(X), classes)."""
-        comparisons = compare(X, self.basis, self.shape == "linear")
+    @cached_property
+    def _map_factor(self) -> np.ndarray:
+        K = shaped(compare(self.basis, self.basis, False), "rbf", self.gamma)
+        return cholesky(K + 1e-10 * np.eye(len(K)), lower=True)
+
+    def member_scores(self, Z: np.ndarray) -> np.ndarray:
+        """Return f(x) of Eq. 18 for the standardised view Z, as (members, len(Z), classes)."""
+        comparisons = compare(unit_features(Z, self.selected), self.basis, self.shape == "linear")
         K = shaped(comparisons, self.shape, self.gamma)
         if self.shape == "rbf of rbf":
             # Unlike a training subject, a new one is mapped short of unit length.
-            mapped = solve_triangular(self.factor, np.exp(-self.gamma * comparisons).T, lower=True)
+            similarities = shaped(comparisons, "rbf", self.gamma)
+            mapped = solve_triangular(self._map_factor, similarities.T, lower=True)
             K *= np.exp((1 - (mapped**2).sum(axis=0)) / 2)[:, None]
         return K @ self.alphas
 
-    def vote(self, X: np.ndarray) -> np.ndarray:
+    def mean_scores(self, Z: np.ndarray) -> np.ndarray:
+        """Return the members' mean score for each class: unlike the votes, it has no steps."""
+        return self.member_scores(Z).mean(axis=0)
+
+    def scores(self, Z: np.ndarray, design: np.ndarray | None = None) -> np.ndarray:
         """Return each class's votes, plus its mean score squashed to under half a vote."""
-        scores = self.member_scores(X)
+        scores = self.member_scores(Z)
         votes = np.eye(scores.shape[2])[scores.argmax(axis=2)].sum(axis=0)
         mean = scores.mean(axis=0)
         mean -= mean.mean(axis=1, keepdims=True)
         return votes + mean / (2 + 2 * np.abs(mean))
 
 
-class EKMKELMPlusClassifier(KernelClassifier):
+class EKMKELMPlusClassifier(TunedClassifier):
     """Selection, empirical kernel map, a KELM+ for each privileged view, and a vote (Fig. 4).
 
-    `fit` standardises, selects and tunes by itself, with the selection repeated inside every
-    tuning fold. It tunes the main view alone, then ε and C for each privileged view. The first
-    candidate of each list stands unless another is clearly better. Classes count equally whatever
-    their size. A tied vote goes to the class with the higher mean score.
+    `fit` imputes, removes any confounds, standardises, selects and tunes by itself, and repeats
+    the first four inside every tuning fold. It tunes the main view alone, then ε and C for each
+    privileged view. The first candidate of each list stands unless another is clearly better.
+    Classes count equally whatever their size. A tied vote goes to the class with the higher mean
+    score.
 
     Parameters
     ----------
@@ -149,9 +168,9 @@ class EKMKELMPlusClassifier(KernelClassifier):
         privileged_views: Views | None = None,
         ekm_kernel: str | None = "rbf",
         kernel: str = "rbf",
-        n_features: Sequence[int | str] = ("all", "significant", 10),
-        gammas: Sequence[float] = (0.25, 1.0, 4.0),
-        Cs: Sequence[float] = (3.0, 0.3, 30.0),
+        n_features: Sequence[int | str] = N_FEATURES,
+        gammas: Sequence[float] = GAMMAS,
+        Cs: Sequence[float] = CS,
         epsilons: Sequence[float] = (np.inf, 1.0, 0.1),
         cv: int = 5,
         n_landmarks: int | str | None = "auto",
@@ -168,46 +187,29 @@ class EKMKELMPlusClassifier(KernelClassifier):
         self.n_landmarks = n_landmarks
         self.random_state = random_state
 
-    def fit(self, X: ArrayLike, y: ArrayLike, privileged: Any = None, groups: Any = None) -> Self:
-        """Fit on the main view X (N, d), labels y (N,) and optional `privileged` (N, p).
+    rule_: Committee
 
-        Subjects who share a value of `groups` (N,) stay together in the tuning folds.
-        """
-        data, codes = self._validate_training(X, y)
-        views: dict[Hashable, np.ndarray] = {}
-        if privileged is not None:
-            P = check_privileged(privileged, X, len(data))
-            table = privileged if isinstance(privileged, pd.DataFrame) else P
-            views = {k: P[:, v] for k, v in resolve_views(table, self.privileged_views).items()}
-        main = object()  # a key that no privileged view can have
-        fold = training_fold({main: data} | views, codes, groups, self.random_state)
-        self.committee_ = self._fit_fold(fold, main, list(views))
-        self.standardiser_ = fold.standardiser(main)
-        self.selected_ = fold.selected(main, self.committee_.n_features)
-        self.members_ = pd.DataFrame(self.committee_.members)
-        self.landmarks_ = self.committee_.landmarks
-        return self
+    @property
+    def selected_(self) -> np.ndarray:
+        return self.rule_.selected
+
+    @property
+    def landmarks_(self) -> np.ndarray | None:
+        return self.rule_.landmarks
 
     def _grid(self) -> Grid:
         if (self.ekm_kernel, self.kernel) not in SHAPES:
             raise ValueError('kernel must be "rbf" or "linear", and ekm_kernel either or None.')
-        counts = tuple(np.ravel(np.array(self.n_features, dtype=object)))
-        for count in counts or [counts]:
-            if count not in ("significant", "all"):
-                check_count('n_features, if not "significant" or "all",', count)
-        check_count("cv", self.cv, at_least=2)
-        gammas, Cs = check_positive("gammas", self.gammas), check_positive("Cs", self.Cs)
-        return Grid(SHAPES[self.ekm_kernel, self.kernel], counts, gammas, Cs, self.cv)
+        shape = SHAPES[self.ekm_kernel, self.kernel]
+        return Grid.checked(
+            shape, self.n_features, self.gammas, self.Cs, self.cv, self.random_state
+        )
 
-    def _fit_fold(self, fold: Fold, main: Hashable, privileged: list[Hashable]) -> Committee:
+    def _learn(self, fold: Fold, main: Hashable, privileged: list[Hashable]) -> Committee:
         grid, epsilons = self._grid(), check_positive("epsilons", self.epsilons, at_most=np.inf)
         landmarks = choose_landmarks(fold.standardised(main)[: fold.n], self.n_landmarks)
         require_room(fold.n, landmarks)
         with thread_pools().limit(limits=1):  # threads only slow such small matrices down
             members = [tune_member(fold, main, view, grid, epsilons) for view in privileged]
             members = members or [tune_main(fold, main, grid)[0]]
-        return Committee(fold, main, grid.shape, members, landmarks)
-
-    def _class_scores(self, X: np.ndarray) -> np.ndarray:
-        features = self.standardiser_(X)[:, self.selected_]
-        return self.committee_.vote(features / np.sqrt(2 * len(self.selected_)))
+        return Committee.fit(fold, main, grid.shape, members, landmarks)

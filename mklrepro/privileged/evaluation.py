@@ -13,13 +13,16 @@ from tqdm import tqdm
 
 from mklrepro.checks import check_count
 from mklrepro.landmarks import require_memory
+from mklrepro.privileged.baselines import SVMBaseline
+from mklrepro.privileged.cohort import Cohort, stratified_splits
 from mklrepro.privileged.ensemble import thread_pools
-from mklrepro.privileged.folds import P_VALUE, Fold, stratified_splits
+from mklrepro.privileged.folds import P_VALUE, Fold
 from mklrepro.privileged.metrics import classification_metrics
-from mklrepro.privileged.models import MODELS, Model, Outcome, resolve_models
+from mklrepro.privileged.models import Outcome, fit_and_test, resolve_models
 from mklrepro.privileged.results import Evaluation
 from mklrepro.privileged.tabulate import fold_tables, permutation_tables, selection_table
-from mklrepro.privileged.validation import align, encode_confounds, encode_groups, encode_labels
+from mklrepro.privileged.tuned import TunedClassifier
+from mklrepro.privileged.validation import align
 from mklrepro.views import Views, resolve_views, suggest
 
 
@@ -42,8 +45,9 @@ def evaluate(
 ) -> Evaluation:
     """Measure EKM–KELM+, its controls and its baselines on the same stratified folds.
 
-    Imputation, removal of confounds, scaling, selection and tuning see training subjects only. The
-    folds depend on `y`, `groups` and `random_state` alone, so separate calls are paired too.
+    Each model's numbers are those of its own `fit` on a fold's training subjects, so imputation,
+    removal of confounds, scaling, selection and tuning see no others. The folds depend on `y`,
+    `groups` and `random_state` alone, so separate calls are paired too.
 
     Parameters
     ----------
@@ -58,12 +62,14 @@ def evaluate(
         By default "EKM-KELM+", "no privileged", "shuffled privileged", "SVM", "logistic" and, with
         confounds, "confounds only". Also "forced privileged" (every view always used) and
         its control "forced shuffled", "KELM+" (no EKM), "KELM", an `EKMKELMPlusClassifier` with
-        other candidates, or any scikit-learn classifier. "published" is the paper's own method,
-        which always selects columns and always uses every privileged view. "published SVM",
-        "published KELM", "published KELM+", "published linear" (both kernels) and "published
-        shuffled" are its rivals, and select in the same way.
+        other settings, or any scikit-learn classifier, which goes into an `AdjustedClassifier`.
+        "published" is the paper's own method, which always selects columns and always uses every
+        privileged view. "published SVM", "published KELM", "published KELM+", "published linear"
+        (both kernels) and "published shuffled" are its rivals, and select in the same way.
+        `named_model` returns the estimator behind a name.
     confounds : array or DataFrame of shape (N, c)
         Regressed out of every view: numbers with their squares, anything else as categories.
+        Subjects with a blank confound are left out.
     groups : array of shape (N,)
         Subjects of one family or site stay on one side of every split.
     n_splits, n_repeats : int
@@ -92,36 +98,25 @@ def evaluate(
     check_count("n_repeats", n_repeats)
     check_count("n_permutations", n_permutations, at_least=0)
     check_count("n_top", n_top)
-    values = check_array(X, dtype=np.float64, ensure_all_finite="allow-nan", input_name="X")
-    table = X if isinstance(X, pd.DataFrame) else pd.DataFrame(values, copy=False)
-    positions = resolve_views(table, views)
-    main = next(iter(positions)) if main is None else main
-    mains = list(main) if pd.api.types.is_list_like(main) else [main]
-    for name in mains or [mains]:
-        if name not in list(positions):
-            raise ValueError(f"Unknown main view {name!r}. {suggest(name, list(positions))}")
-    classes, codes = encode_labels(column_or_1d(align(y, X, "y")))
+    cohort, subjects = gather_views(X, y, views, confounds, groups)
+    mains = choose_mains(main, cohort)
+    classes, codes = cohort.classes, cohort.codes
     if (sizes := np.bincount(codes)).min() < max(n_splits, 4):
         raise ValueError(
             f"Class {classes.tolist()[sizes.argmin()]!r} has {sizes.min()} subjects, too few: "
             f"{n_splits} nested folds need at least {max(n_splits, 4)}."
         )
     chosen = resolve_models(models, confounds is not None)
-    kernel_bytes = 3 * 8.0 * len(values) ** 2 * (MODELS["SVM"] in chosen.values())
+    has_svm = any(isinstance(model, SVMBaseline) for model in chosen.values())
+    kernel_bytes = 3 * 8.0 * len(codes) ** 2 * has_svm
+    view_bytes = sum(view.nbytes for view in cohort.views.values())
     require_memory(
-        effective_n_jobs(n_jobs) * (6 * values.nbytes + kernel_bytes),
+        effective_n_jobs(n_jobs) * (6 * view_bytes + kernel_bytes),
         'Leave "SVM", which needs the whole kernel, out of models; or lower n_jobs.',
     )
     random = check_random_state(random_state)
     study = Study(
-        {name: values.take(columns, axis=1) for name, columns in positions.items()},
-        codes,
-        None if confounds is None else encode_confounds(align(confounds, X, "confounds")),
-        None if groups is None else encode_groups(align(groups, X, "groups")),
-        list(dict.fromkeys(mains)),
-        chosen,
-        n_splits,
-        random.randint(2**31 - 1, size=n_repeats).tolist(),
+        cohort, mains, chosen, n_splits, random.randint(2**31 - 1, size=n_repeats).tolist()
     )
     splits = study.splits()
 
@@ -137,62 +132,81 @@ def evaluate(
             tqdm(permuted, "Permutations", n_permutations) if progress and len(seeds) else permuted
         )
 
-    tables = fold_tables(splits, outcomes, classes, codes, table.index)
-    names = table.columns.get_level_values(-1) if views is None else table.columns.to_flat_index()
-    selection = selection_table(rankings, {view: names[at] for view, at in positions.items()})
+    tables = fold_tables(splits, outcomes, classes, codes, subjects)
+    names = {view: labels.get_level_values(-1) for view, labels in cohort.columns.items()}
+    selection = selection_table(rankings, names)
     tests = permutation_tables(study.mains, study.pooled_accuracy(splits, outcomes), null)
     return Evaluation(*tables, selection, *tests, 1 / (n_splits - 1))
 
 
-Split = tuple[np.ndarray, np.ndarray, int]
+def gather_views(
+    X: Any, y: Any, views: Views | None, confounds: Any, groups: Any
+) -> tuple[Cohort, pd.Index]:
+    """Return the checked cohort, with its views' columns labelled (view, column), and its IDs."""
+    values = check_array(X, dtype=np.float64, ensure_all_finite="allow-nan", input_name="X")
+    table = X if isinstance(X, pd.DataFrame) else pd.DataFrame(values, copy=False)
+    names = table.columns.get_level_values(-1) if views is None else table.columns.to_flat_index()
+    blocks, columns = {}, {}
+    for view, positions in resolve_views(table, views).items():
+        blocks[view] = values.take(positions, axis=1)
+        columns[view] = pd.MultiIndex.from_arrays([[view] * len(positions), names[positions]])
+    labels = column_or_1d(align(y, X, "y"))
+    cohort = Cohort.gather(X, blocks, columns, labels, confounds, groups)
+    return cohort, table.index[cohort.rows]
+
+
+def choose_mains(main: Any, cohort: Cohort) -> list[Hashable]:
+    known = list(cohort.views)
+    main = known[0] if main is None else main
+    mains = list(main) if pd.api.types.is_list_like(main) else [main]
+    for name in mains or [mains]:
+        if name not in known:
+            raise ValueError(f"Unknown main view {name!r}. {suggest(name, known)}")
+    return list(dict.fromkeys(mains))
+
+
+Split = tuple[np.ndarray, np.ndarray]
 
 
 @dataclass
 class Study:
     """The checked arguments of `evaluate`: all that a worker needs."""
 
-    views: dict[Hashable, np.ndarray]
-    codes: np.ndarray
-    confounds: np.ndarray | None
-    groups: np.ndarray | None
+    cohort: Cohort
     mains: list[Hashable]
-    models: dict[str, Model]
+    models: dict[str, TunedClassifier]
     n_splits: int
     seeds: list[int]
 
     def splits(self) -> dict[tuple[int, int], Split]:
-        """Return {(repeat, fold): (training rows, test rows, seed of the fold)}."""
-        if self.groups is not None and (n_groups := self.groups.max() + 1) < self.n_splits:
+        """Return {(repeat, fold): (training rows, test rows)}."""
+        codes, groups = self.cohort.codes, self.cohort.groups
+        if groups is not None and (n_groups := groups.max() + 1) < self.n_splits:
             raise ValueError(
                 f"{n_groups} groups cannot fill {self.n_splits} folds. Lower n_splits."
             )
         return {
-            (repeat, fold): (train, test, seed + fold)
+            (repeat, fold): split
             for repeat, seed in enumerate(self.seeds)
-            for fold, (train, test) in enumerate(
-                stratified_splits(self.codes, self.groups, self.n_splits, seed)
-            )
+            for fold, split in enumerate(stratified_splits(codes, groups, self.n_splits, seed))
         }
 
-    def fit(
-        self, train: np.ndarray, test: np.ndarray, seed: int
-    ) -> tuple[Fold, dict[tuple, Outcome]]:
+    def fit(self, train: np.ndarray, test: np.ndarray) -> tuple[Fold, dict[tuple, Outcome]]:
         """Fit every model for every main view on one fold."""
-        fold = Fold(dict(self.views), self.codes, train, test, self.confounds, self.groups, seed)
+        views = self.cohort.views
+        fold = Fold(replace(self.cohort, views=dict(views)), train, test)  # controls add views
         with thread_pools().limit(limits=1), config_context(skip_parameter_validation=True):
             return fold, {
-                (main, label): model(fold, main, [view for view in self.views if view != main])
+                (main, label): fit_and_test(model, fold, main, [v for v in views if v != main])
                 for main in self.mains
                 for label, model in self.models.items()
             }
 
-    def observe(
-        self, train: np.ndarray, test: np.ndarray, seed: int, n_top: int
-    ) -> tuple[dict, dict]:
+    def observe(self, train: np.ndarray, test: np.ndarray, n_top: int) -> tuple[dict, dict]:
         """Return a fold's outcomes, and each view's columns as (top, significant, information)."""
-        fold, outcomes = self.fit(train, test, seed)
+        fold, outcomes = self.fit(train, test)
         rankings = {}
-        for view in self.views:
+        for view in self.cohort.views:
             significant = fold.p_values(view) < P_VALUE
             best, information = fold.ranking(view)
             marks = np.zeros((len(significant), 3))
@@ -202,17 +216,16 @@ class Study:
 
     def pooled_accuracy(self, splits: dict[Any, Split], outcomes: Sequence[dict]) -> list[float]:
         """Return the first model's balanced accuracy over all folds, for each main view."""
-        truth = np.concatenate([self.codes[test] for _, test, _ in splits.values()])
+        truth = np.concatenate([self.cohort.codes[test] for _, test in splits.values()])
         first = next(iter(self.models))
-        scores = (np.vstack([fold[main, first][0] for fold in outcomes]) for main in self.mains)
-        return [
-            classification_metrics(truth, s.argmax(axis=1))["balanced_accuracy"] for s in scores
-        ]
+        calls = (np.concatenate([fold[main, first][1] for fold in outcomes]) for main in self.mains)
+        return [classification_metrics(truth, called)["balanced_accuracy"] for called in calls]
 
     def permuted_accuracy(self, seed: int) -> list[float]:
         """Repeat all that sees the labels, from drawing the folds onwards, on permuted ones."""
-        codes = permute(self.codes, self.groups, np.random.default_rng(seed))
-        study = replace(self, codes=codes, models=dict(list(self.models.items())[:1]))
+        codes = permute(self.cohort.codes, self.cohort.groups, np.random.default_rng(seed))
+        first_only = dict(list(self.models.items())[:1])
+        study = replace(self, cohort=replace(self.cohort, codes=codes), models=first_only)
         splits = study.splits()
         return study.pooled_accuracy(splits, [study.fit(*split)[1] for split in splits.values()])
 

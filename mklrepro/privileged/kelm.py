@@ -1,6 +1,6 @@
 """Kernel extreme learning machines, without and with privileged information."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,6 +25,9 @@ MOST_FOR_CHOOSING_C = 2000
 class KernelClassifier(ClassifierMixin, BaseEstimator):
     """A classifier that scores every class and picks the highest (Eq. 19)."""
 
+    # With scikit-learn's metadata routing on, a Pipeline or a search passes `privileged` on.
+    __metadata_request__fit: ClassVar = {"privileged": True}
+
     def _validate_training(self, X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         data, self.classes_, codes = validate_training(self, X, y)
         return data, codes
@@ -46,7 +49,8 @@ class KernelClassifier(ClassifierMixin, BaseEstimator):
 class KELMClassifier(KernelClassifier):
     """Kernel extreme learning machine: ridge regression on one-hot labels (Eqs. 5-7).
 
-    Minimises ‖f‖² + C Σ wᵢ‖tᵢ − f(xᵢ)‖². X is used as given, so standardise it first.
+    Minimises ‖f‖² + C Σ wᵢ‖tᵢ − f(xᵢ)‖². X is used as given, so standardise it first. With the
+    linear kernel f has a free intercept, without which its boundary must pass through the origin.
 
     Parameters
     ----------
@@ -65,6 +69,8 @@ class KELMClassifier(KernelClassifier):
     ----------
     dual_coef_ : ndarray of shape (len(X_fit_), n_classes)
         α, for the rows `X_fit_`.
+    origin_, intercept_ : ndarray
+        f(x) = k(x − `origin_`)ᵀα + `intercept_`. Both are 0 unless the kernel is linear.
     C_, gamma_ : float
     landmarks_ : ndarray of row numbers, or None for an exact fit
 
@@ -95,29 +101,40 @@ class KELMClassifier(KernelClassifier):
         data, codes = self._validate_training(X, y)
         self.landmarks_ = choose_landmarks(data, self.n_landmarks)
         require_room(len(data), self.landmarks_)
-        gamma = self.gamma_ = resolve_gamma(self.gamma, data)
-        kernels: list[Kernel] = [lambda i, j: gram(data[i], data[j], self.kernel, gamma)]
-        if privileged is not None:
-            kernels += self._corrections(check_privileged(privileged, X, len(data)))
-        T = np.eye(len(self.classes_))[codes]
         weights = compute_sample_weight(self.class_weight, self.classes_[codes])
         check_positive("class_weight", np.unique(weights))
+        gamma = self.gamma_ = resolve_gamma(self.gamma, data)
+        T = np.eye(len(self.classes_))[codes]
+        self.origin_ = _origin(data, weights, self.kernel)
+        self.intercept_ = _origin(T, weights, self.kernel)
+        data, T = data - self.origin_, T - self.intercept_
+        kernels: list[Kernel] = [lambda i, j: gram(data[i], data[j], self.kernel, gamma)]
+        if privileged is not None:
+            kernels += self._corrections(check_privileged(self, privileged, X, len(data)), weights)
 
         self.C_ = Cs[0]
         if len(Cs) > 1:
             rows = np.sort(np.random.default_rng(0).permutation(len(data))[:MOST_FOR_CHOOSING_C])
             K, *correction = (kernel(rows, rows) for kernel in kernels)
+            if self.kernel == "linear":  # a constant too large to shrink refits the intercept
+                K += 1 / min(Cs) + K.diagonal().mean()
             _, held_out = leave_one_out(K, T[rows], Cs, weights[rows], *correction)
             self.C_ = Cs[np.argmin(((held_out - T[rows]) ** 2).sum(axis=2) @ weights[rows])]
         self.dual_coef_ = solve_landmarks(kernels, T, self.C_, weights, self.landmarks_)
-        self.X_fit_ = data.copy() if self.landmarks_ is None else data[self.landmarks_]
+        self.X_fit_ = data if self.landmarks_ is None else data[self.landmarks_]
         return self
 
-    def _corrections(self, privileged: np.ndarray) -> list[Kernel]:
+    def _corrections(self, privileged: np.ndarray, weights: np.ndarray) -> list[Kernel]:
         return []
 
     def _class_scores(self, X: np.ndarray) -> np.ndarray:
-        return gram(X, self.X_fit_, self.kernel, self.gamma_) @ self.dual_coef_
+        K = gram(X - self.origin_, self.X_fit_, self.kernel, self.gamma_)
+        return K @ self.dual_coef_ + self.intercept_
+
+
+def _origin(X: np.ndarray, weights: np.ndarray, kernel: str) -> np.ndarray:
+    """A linear fit passes through the weighted means, so centring there gives it an intercept."""
+    return np.average(X, axis=0, weights=weights) if kernel == "linear" else np.zeros(X.shape[1])
 
 
 class KELMPlusClassifier(KELMClassifier):
@@ -160,10 +177,11 @@ class KELMPlusClassifier(KELMClassifier):
         self.privileged_kernel = privileged_kernel
         self.privileged_gamma = privileged_gamma
 
-    def _corrections(self, privileged: np.ndarray) -> list[Kernel]:
+    def _corrections(self, privileged: np.ndarray, weights: np.ndarray) -> list[Kernel]:
         epsilon = check_number("epsilon", self.epsilon, at_most=np.inf)
         P = np.asarray(StandardScaler().fit_transform(privileged))
         gamma = resolve_gamma(self.privileged_gamma, P)
+        P -= _origin(P, weights, self.privileged_kernel)
         if epsilon == np.inf:
             return []
         return [lambda i, j: gram(P[i], P[j], self.privileged_kernel, gamma) / epsilon]

@@ -1,157 +1,109 @@
-"""The models that `evaluate` compares, each fitted on a fold from the work that it shares."""
+"""The models that `evaluate` knows by name. Each is an estimator that can be fitted on its own."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
-from dataclasses import replace
-from functools import partial
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
-from sklearn.linear_model import LogisticRegression
-from sklearn.svm import SVC
-from sklearn.utils.validation import has_fit_parameter
 
-from mklrepro.landmarks import map_blocks
+from mklrepro.privileged.adjusted import AdjustedClassifier
+from mklrepro.privileged.baselines import LogisticBaseline, SVMBaseline, class_scores
+from mklrepro.privileged.controls import ConfoundsOnly, ShuffledPrivileged, Unprivileged
 from mklrepro.privileged.ensemble import EKMKELMPlusClassifier
-from mklrepro.privileged.folds import Fold, once_per_fold
-from mklrepro.privileged.tuning import Choice, Grid, kernels, tune_main
+from mklrepro.privileged.folds import Fold
+from mklrepro.privileged.tuned import TunedClassifier
+from mklrepro.privileged.tuning import Choice
 from mklrepro.views import suggest
 
-# A model maps (fold, main view, privileged views) to (test subjects' class scores, its choices).
-Outcome = tuple[np.ndarray, list[Choice]]
-Model = Callable[[Fold, Hashable, list[Hashable]], Outcome]
-DEFAULT = EKMKELMPlusClassifier()
-FORCED = EKMKELMPlusClassifier(epsilons=DEFAULT.epsilons[1:])
+# The test subjects' class scores, the position of each one's class, and what tuning chose.
+Outcome = tuple[np.ndarray, np.ndarray, list[Choice]]
+
+FORCED: dict[str, Any] = {"epsilons": (1.0, 0.1)}
 # The paper always selects columns and always uses every privileged view. It gives neither the
 # number of columns nor ε, C or a bandwidth, so those are tuned.
-PUBLISHED = EKMKELMPlusClassifier(n_features=(30, 10, 100), epsilons=(1.0, 0.1, 10.0))
-
-
-def ensemble(
-    settings: EKMKELMPlusClassifier, fold: Fold, main: Hashable, privileged: list
-) -> Outcome:
-    committee = settings._fit_fold(fold, main, privileged)
-    X = fold.features(main, committee.n_features)[fold.n :]
-    return map_blocks(committee.vote, X), committee.members
-
-
-def no_privileged(fold: Fold, main: Hashable, privileged: list) -> Outcome:
-    return ensemble(DEFAULT, fold, main, [])
-
-
-def shuffled_privileged(
-    settings: EKMKELMPlusClassifier, fold: Fold, main: Hashable, privileged: list
-) -> Outcome:
-    scores, members = ensemble(settings, fold, main, [_shuffled(fold, view) for view in privileged])
-    return scores, [
-        m._replace(privileged=v) for m, v in zip(members, privileged or [None], strict=True)
-    ]
-
-
-@once_per_fold
-def _shuffled(fold: Fold, view: Hashable) -> Hashable:
-    """Add a copy of the view with its training subjects' rows dealt out anew; return its key."""
-    key, copy = object(), fold.views[view].copy()
-    copy[fold.train] = copy[np.random.default_rng(fold.seed).permutation(fold.train)]
-    fold.views[key] = copy
-    return key
-
-
-def confounds_only(fold: Fold, main: Hashable, privileged: list) -> Outcome:
-    alone = replace(fold, views={main: np.asarray(fold.confounds)}, confounds=None)
-    return ensemble(EKMKELMPlusClassifier(n_features=["all"]), alone, main, [])
-
-
-def _class_scores(decisions: np.ndarray) -> np.ndarray:
-    return decisions if decisions.ndim == 2 else np.c_[np.zeros(len(decisions)), decisions]
-
-
-def svm_scores(fold: Fold, view: Hashable, grid: Grid) -> Iterable[np.ndarray]:
-    for K in kernels(fold, view, grid):
-        if fold.design is not None:
-            # An SVM's targets cannot be adjusted as KELM's are: adjust its feature space instead.
-            known = fold.design[: fold.n]
-            slopes = np.linalg.pinv(known, rtol=1e-9)
-            K = K - fold.design @ (slopes @ K[: fold.n])
-            K -= K @ known @ slopes
-        for C in grid.Cs:
-            svm = SVC(C=C, kernel="precomputed").fit(K[: fold.n], fold.labels, fold.weights)
-            yield _class_scores(svm.decision_function(K[fold.n :]))
-
-
-def logistic_scores(fold: Fold, view: Hashable, grid: Grid) -> Iterable[np.ndarray]:
-    for n_features in grid.n_features:
-        X = fold.features(view, n_features)
-        logistic = LogisticRegression(warm_start=True, max_iter=1000)
-        for logistic.C in grid.Cs:
-            logistic.fit(X[: fold.n], fold.labels, fold.weights)
-            yield _class_scores(logistic.decision_function(X[fold.n :]))
-
-
-def baseline(
-    learner: Callable, grid: Grid, fold: Fold, main: Hashable, privileged: list
-) -> Outcome:
-    """Tune a scikit-learn classifier on the ensemble's folds, selections and criterion."""
-    best, _ = tune_main(fold, main, grid, learner)
-    only = grid._replace(n_features=(best.n_features,), gammas=(best.gamma,), Cs=(best.C,))
-    return next(learner(fold, main, only)), [best]
-
-
-def foreign(classifier: Any, fold: Fold, main: Hashable, privileged: list) -> Outcome:
-    """Fit a user's classifier on the standardised views. It selects and tunes for itself."""
-    X, extra = fold.standardised(main), {}
-    if privileged and has_fit_parameter(classifier, "privileged"):
-        extra["privileged"] = np.hstack([fold.standardised(v)[: fold.n] for v in privileged])
-    fitted = clone(classifier).fit(X[: fold.n], fold.labels, **extra)
-    score = getattr(fitted, "decision_function", None) or fitted.predict_proba
-    return _class_scores(score(X[fold.n :])), []
-
-
-GRID = DEFAULT._grid()
-MODELS: dict[str, Model] = {
-    "EKM-KELM+": partial(ensemble, DEFAULT),
-    "no privileged": no_privileged,
-    "shuffled privileged": partial(shuffled_privileged, DEFAULT),
-    "SVM": partial(baseline, svm_scores, GRID._replace(shape="rbf")),
-    "logistic": partial(
-        baseline, logistic_scores, GRID._replace(gammas=(np.nan,), Cs=(10.0, 1.0, 100.0, 1000.0))
-    ),
-    "confounds only": confounds_only,
-    "forced privileged": partial(ensemble, FORCED),
-    "forced shuffled": partial(shuffled_privileged, FORCED),
-    "KELM+": partial(ensemble, EKMKELMPlusClassifier(ekm_kernel=None)),
-    "KELM": partial(ensemble, EKMKELMPlusClassifier(ekm_kernel=None, epsilons=[np.inf])),
-    "published": partial(ensemble, PUBLISHED),
-    "published shuffled": partial(shuffled_privileged, PUBLISHED),
-    "published SVM": partial(baseline, svm_scores, PUBLISHED._grid()._replace(shape="rbf")),
-    "published KELM+": partial(ensemble, clone(PUBLISHED).set_params(ekm_kernel=None)),
-    "published KELM": partial(
-        ensemble, clone(PUBLISHED).set_params(ekm_kernel=None, epsilons=[np.inf])
-    ),
-    "published linear": partial(
-        ensemble, clone(PUBLISHED).set_params(ekm_kernel="linear", kernel="linear")
-    ),
+ALWAYS_SELECT: dict[str, Any] = {"n_features": (30, 10, 100)}
+AS_PUBLISHED: dict[str, Any] = ALWAYS_SELECT | {"epsilons": (1.0, 0.1, 10.0)}
+PUBLISHED = EKMKELMPlusClassifier(**AS_PUBLISHED)
+MODELS: dict[str, TunedClassifier] = {
+    "EKM-KELM+": EKMKELMPlusClassifier(),
+    "no privileged": Unprivileged(),
+    "shuffled privileged": ShuffledPrivileged(),
+    "SVM": SVMBaseline(),
+    "logistic": LogisticBaseline(),
+    "confounds only": ConfoundsOnly(),
+    "forced privileged": EKMKELMPlusClassifier(**FORCED),
+    "forced shuffled": ShuffledPrivileged(**FORCED),
+    "KELM+": EKMKELMPlusClassifier(ekm_kernel=None),
+    "KELM": EKMKELMPlusClassifier(ekm_kernel=None, epsilons=[np.inf]),
+    "published": PUBLISHED,
+    "published shuffled": ShuffledPrivileged(**AS_PUBLISHED),
+    "published SVM": SVMBaseline(**ALWAYS_SELECT),
+    "published KELM+": EKMKELMPlusClassifier(ekm_kernel=None, **AS_PUBLISHED),
+    "published KELM": EKMKELMPlusClassifier(ekm_kernel=None, epsilons=[np.inf], **ALWAYS_SELECT),
+    "published linear": EKMKELMPlusClassifier(ekm_kernel="linear", kernel="linear", **AS_PUBLISHED),
 }
 
 
-def resolve_models(models: Any, has_confounds: bool) -> dict[str, Model]:
-    """Return {label: model} for `evaluate`'s argument."""
+def named_model(name: str) -> TunedClassifier:
+    """Return a new, unfitted copy of the estimator that `evaluate` runs under that name.
+
+    >>> named_model("published SVM")
+    SVMBaseline(n_features=(30, 10, 100))
+    """
+    if name not in MODELS:
+        raise ValueError(f"Unknown model {name!r}. {suggest(name, list(MODELS))}")
+    return clone(MODELS[name])
+
+
+def resolve_models(models: Any, has_confounds: bool) -> dict[str, TunedClassifier]:
+    """Return {label: estimator} for `evaluate`'s argument."""
     if models is None:
         models = list(MODELS)[: 6 if has_confounds else 5]
     if not isinstance(models, Mapping):
         models = {str(m): m for m in (models if isinstance(models, list | tuple) else [models])}
-    resolved: dict[str, Model] = {}
-    for label, model in models.items():
-        if isinstance(model, EKMKELMPlusClassifier):
-            resolved[label] = partial(ensemble, model)
-        elif hasattr(model, "fit"):
-            resolved[label] = partial(foreign, model)
-        elif model not in MODELS:
-            raise ValueError(f"Unknown model {model!r}. {suggest(model, list(MODELS))}")
-        elif model == "confounds only" and not has_confounds:
-            raise ValueError('The "confounds only" model needs confounds.')
-        else:
-            resolved[label] = MODELS[model]
-    if not resolved:
+    if not models:
         raise ValueError("models is empty.")
+    resolved = {}
+    for label, model in models.items():
+        if not hasattr(model, "fit"):
+            model = named_model(model)
+        if isinstance(model, ConfoundsOnly) and not has_confounds:
+            raise ValueError('The "confounds only" model needs confounds.')
+        resolved[label] = model if isinstance(model, TunedClassifier) else AdjustedClassifier(model)
     return resolved
+
+
+def fit_and_test(model: TunedClassifier, fold: Fold, main: Hashable, privileged: list) -> Outcome:
+    """Return what `model.fit` on the fold's training subjects makes of its test subjects."""
+    if type(model).fit is not TunedClassifier.fit or model.privileged_views is not None:
+        return _by_public_methods(clone(model), fold, main, privileged)
+    rule = clone(model)._learn(fold, main, privileged)
+    design = None if fold.design is None else fold.design[fold.n :]
+    scores, best = rule.decide(fold.standardised(main)[fold.n :], design)
+    return scores, best, list(rule.members)
+
+
+def _by_public_methods(
+    model: TunedClassifier, fold: Fold, main: Hashable, privileged: list
+) -> Outcome:
+    """Share nothing, for a model that has a `fit` of its own or cuts the views in its own way."""
+    cohort = fold.cohort
+
+    def table(views: list, rows: np.ndarray) -> pd.DataFrame:
+        parts = (pd.DataFrame(cohort.views[v][rows], None, cohort.columns[v]) for v in views)
+        return pd.concat(parts, axis=1)
+
+    training: dict[str, Any] = {}
+    testing: dict[str, Any] = {}
+    if privileged:
+        training["privileged"] = table(privileged, fold.train)
+    if cohort.groups is not None:
+        training["groups"] = cohort.groups[fold.train]
+    if cohort.coding is not None and cohort.confounds is not None:
+        training["confounds"] = cohort.coding.table(cohort.confounds[fold.train])
+        testing["confounds"] = cohort.coding.table(cohort.confounds[fold.test])
+    model.fit(table([main], fold.train), cohort.classes[fold.labels], **training)
+    X = table([main], fold.test)
+    best = cohort.classes.searchsorted(model.predict(X, **testing))
+    return class_scores(model.decision_function(X, **testing)), best, list(model.rule_.members)

@@ -44,6 +44,26 @@ class Evaluation:
         by_model = self.scores.groupby(["main", "model"], sort=False)[list(METRICS)]
         return by_model.agg(["mean", "std"]).rename(columns={"std": "sd"})
 
+    def balanced_by_fold(self) -> pd.DataFrame:
+        """Return balanced accuracy with a row per (repeat, fold) and a column per (main, model).
+
+        A held-out site may lack a class, and then has no balanced accuracy of its own. So a fold
+        is given its repeat's pooled figure, moved by how its subjects fared beside the rest of
+        their classes. The mean is the pooled figure, and where each class is spread evenly over
+        the folds, these are the folds' own.
+        """
+        rows = self.predictions.assign(right=self.predictions.label == self.predictions.predicted)
+        run = rows.groupby(["main", "model", "repeat"], sort=False)
+        by_class = rows.groupby(["main", "model", "repeat", "label"], sort=False).right
+        weight = 1 / (by_class.transform("size") * run.label.transform("nunique"))
+        rows["share"] = weight * rows.right
+        rows["excess"] = weight * (rows.right - by_class.transform("mean"))
+        rows["excess"] *= run.fold.transform("nunique")
+        rows["pooled"] = rows.groupby(["main", "model", "repeat"]).share.transform("sum")
+        folds = rows.groupby(["repeat", "fold", "main", "model"], sort=False)
+        accuracy = folds.pooled.first() + folds.excess.sum()
+        return accuracy.unstack(["main", "model"])
+
     def compare(
         self, metric: str = "balanced_accuracy", reference: str | None = None
     ) -> pd.DataFrame:
@@ -59,6 +79,8 @@ class Evaluation:
         rows = []
         for main, scores in self.scores.groupby("main", sort=False):
             folds = scores.pivot(index=["repeat", "fold"], columns="model", values=metric)
+            if metric == "balanced_accuracy":
+                folds = pd.DataFrame(self.balanced_by_fold()[main])
             for model in (model for model in models if model != reference):
                 gaps = (folds[reference] - folds[model]).dropna()
                 interval = paired_interval(gaps, self.test_to_train) if len(gaps) else [np.nan] * 3

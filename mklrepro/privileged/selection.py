@@ -15,6 +15,8 @@ from mklrepro.checks import check_count, check_number
 from mklrepro.privileged.validation import validate_training
 from mklrepro.views import check_columns
 
+GRID_ROUNDING = 4  # distances that were equal can differ by this much on the integer grid
+
 
 def t_test(X: np.ndarray, codes: np.ndarray) -> np.ndarray:
     """Return each column's p-value by Student's t-test (one-way ANOVA beyond two classes).
@@ -35,7 +37,11 @@ def t_test(X: np.ndarray, codes: np.ndarray) -> np.ndarray:
 
 
 def mutual_information(X: np.ndarray, codes: np.ndarray, n_neighbors: int = 3) -> np.ndarray:
-    """Return `mutual_info_classif`'s nearest-neighbour estimate, for all columns in one sort."""
+    """Return `mutual_info_classif`'s nearest-neighbour estimate, for all columns in one sort.
+
+    That function breaks ties at random, so its answer depends on the order of the rows. Here all
+    the subjects who tie with the k-th neighbour count as neighbours.
+    """
     paired = np.bincount(codes)[codes] > 1  # a class of one has no neighbour
     columns, codes = X[paired].T, codes[paired]
     n_columns, n_subjects = columns.shape
@@ -43,11 +49,10 @@ def mutual_information(X: np.ndarray, codes: np.ndarray, n_neighbors: int = 3) -
         return np.zeros(n_columns)
 
     # On an integer grid distances are exact, and the columns can be laid end to end and searched
-    # together. A fixed jitter breaks ties.
+    # together.
     columns = columns - columns.min(axis=1, keepdims=True)
     spans = columns.max(axis=1, keepdims=True)
     grid = (columns / np.where(spans > 0, spans, 1) * 2**38).astype(np.int64, order="C")
-    grid += np.random.default_rng(0).integers(64 * n_subjects, size=n_subjects)
     grid += np.arange(n_columns)[:, None] << 40
     everyone = np.sort(grid).ravel()
 
@@ -63,17 +68,23 @@ def mutual_information(X: np.ndarray, codes: np.ndarray, n_neighbors: int = 3) -
             inside = slice(shift, size - k + shift)
             reach = np.maximum(own[:, inside] - own[:, :-k], own[:, k:] - own[:, inside])
             np.minimum(radius[:, inside], reach, out=radius[:, inside])
-        closer = everyone.searchsorted(own + radius) - everyone.searchsorted(own - radius + 1)
-        total += size * (digamma(k) - digamma(size)) - log_counts[closer.clip(0)].sum(axis=1)
+        radius += GRID_ROUNDING
+        alike, near = (_count_within(among, own, radius) for among in (own.ravel(), everyone))
+        total += (log_counts[alike] - log_counts[near]).sum(axis=1) - size * digamma(size)
     return np.maximum(digamma(n_subjects) + total / n_subjects, 0)
+
+
+def _count_within(ordered: np.ndarray, points: np.ndarray, radius: np.ndarray) -> np.ndarray:
+    """Count the other values within `radius` of each point, which is itself among `ordered`."""
+    above = ordered.searchsorted(points + radius, side="right")
+    return above - ordered.searchsorted(points - radius) - 1
 
 
 def significant_columns(p_values: np.ndarray, threshold: float) -> np.ndarray:
     """Return the columns under the threshold by rising p, or else the single best one."""
-    passed = np.flatnonzero(p_values < threshold)
-    return (
-        passed[p_values[passed].argsort(kind="stable")] if passed.size else np.r_[p_values.argmin()]
-    )
+    # Equal p-values differ in their last digits with the order of the rows.
+    order = np.log(p_values + np.finfo(float).tiny).astype(np.float32).argsort(kind="stable")
+    return order[: max(1, np.count_nonzero(p_values < threshold))]
 
 
 class TTestMISelector(SelectorMixin, BaseEstimator):

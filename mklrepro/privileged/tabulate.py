@@ -21,14 +21,14 @@ def fold_tables(
     """Return the scores, predictions and hyperparameters."""
     metrics, predictions, choices = [], [], []
     for pair in outcomes[0]:
-        for (where, (_, test, _)), outcome in zip(splits.items(), outcomes, strict=True):
+        for (where, (_, test)), outcome in zip(splits.items(), outcomes, strict=True):
             keys = dict(zip(KEYS, (*pair, *where), strict=True))
-            scores, members = outcome[pair]
-            label, predicted = classes[codes[test]], classes[scores.argmax(axis=1)]
+            scores, best, members = outcome[pair]
+            label, predicted = classes[codes[test]], classes[best]
             decision = scores[:, 1] - scores[:, 0] if len(classes) == 2 else scores
             metrics.append(keys | classification_metrics(label, predicted, decision, classes))
             choices += [keys | member._asdict() for member in members]
-            score = decision if len(classes) == 2 else scores.max(axis=1)
+            score = decision if len(classes) == 2 else scores[np.arange(len(best)), best]
             rows = {
                 "subject": subjects[test].to_flat_index(),
                 "label": label,

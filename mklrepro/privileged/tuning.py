@@ -2,16 +2,20 @@
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.special import expit
 
+from mklrepro.checks import check_count, check_positive
 from mklrepro.privileged.folds import Fold, balanced_weights, once_per_fold
 from mklrepro.privileged.solve import solve_dual
+from mklrepro.privileged.validation import draw_seed
 
 PRIVILEGED_FEATURES, PRIVILEGED_GAMMA = 10, 1.0
 SOFTNESS = 0.25
+# The default candidates. The first of each stands unless another is clearly better.
+N_FEATURES, GAMMAS, CS = ("all", "significant", 10), (0.25, 1.0, 4.0), (3.0, 0.3, 30.0)
 
 
 class Grid(NamedTuple):
@@ -22,6 +26,20 @@ class Grid(NamedTuple):
     gammas: tuple[float, ...]
     Cs: tuple[float, ...]
     cv: int
+    seed: int  # of the tuning folds
+
+    @classmethod
+    def checked(
+        cls, shape: str, n_features: Any, gammas: Any, Cs: Any, cv: int, random_state: Any
+    ) -> Self:
+        """Return the grid of an estimator's settings, or say which is wrong."""
+        counts = tuple(np.ravel(np.array(n_features, dtype=object)))
+        for count in counts or [counts]:
+            if count not in ("significant", "all"):
+                check_count('n_features, if not "significant" or "all",', count)
+        check_count("cv", cv, at_least=2)
+        gammas, Cs = check_positive("gammas", gammas), check_positive("Cs", Cs)
+        return cls(shape, counts, gammas, Cs, cv, draw_seed(random_state))
 
 
 class Choice(NamedTuple):
@@ -64,12 +82,12 @@ def held_out_errors(folds: Sequence[Fold], scores: Callable[[Fold], Iterable]) -
     margins = []
     for fold in folds:
         rivals = np.array(list(scores(fold)))
-        own = (slice(None), np.arange(len(fold.test)), fold.codes[fold.test])
+        own = (slice(None), np.arange(len(fold.test)), fold.answers)
         right = rivals[own]
         rivals[own] = -np.inf
         margins.append(right - rivals.max(axis=2))
     margin = np.hstack(margins)
-    weights = balanced_weights(np.concatenate([fold.codes[fold.test] for fold in folds]))
+    weights = balanced_weights(np.concatenate([fold.answers for fold in folds]))
     scale = np.sqrt(np.mean(weights * margin**2, axis=1, keepdims=True))
     return weights * expit(-margin / (SOFTNESS * scale + 1e-12))
 
@@ -101,7 +119,8 @@ def tune_main(
     fold: Fold, main: Hashable, grid: Grid, learner: Callable = kelm_scores
 ) -> tuple[Choice, np.ndarray]:
     """Return the best candidate without privileged information, and its held-out errors."""
-    errors = held_out_errors(fold.inner(grid.cv), lambda part: learner(part, main, grid))
+    parts = fold.inner(grid.cv, grid.seed)
+    errors = held_out_errors(parts, lambda part: learner(part, main, grid))
     best = clear_winner(errors)
     return Choice(*list(product(grid.n_features, grid.gammas, grid.Cs))[best]), errors[best]
 
@@ -121,7 +140,7 @@ def privileged_errors(
             for C in grid.Cs:
                 yield K[part.n :] @ solve_dual(both, part.targets, C, part.weights)
 
-    return held_out_errors(fold.inner(grid.cv), scores)
+    return held_out_errors(fold.inner(grid.cv, grid.seed), scores)
 
 
 def tune_member(

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.utils import check_random_state, get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
@@ -24,10 +25,15 @@ def encode_labels(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return classes, codes
 
 
+def _finiteness(estimator: Any) -> bool | str:
+    return "allow-nan" if get_tags(estimator).input_tags.allow_nan else True
+
+
 def validate_training(estimator: Any, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return X as floats, the classes and the class codes; record X's columns on the estimator."""
     estimator.columns_ = column_labels(X)
-    X, y = validate_data(estimator, X, y, dtype=np.float64)
+    finite = _finiteness(estimator)
+    X, y = validate_data(estimator, X, y, dtype=np.float64, ensure_all_finite=finite)
     return X, *encode_labels(y)
 
 
@@ -35,11 +41,12 @@ def validate_new(estimator: Any, X: ArrayLike) -> np.ndarray:
     """Return new subjects as floats, if they have the columns seen in `fit`."""
     check_is_fitted(estimator)
     check_columns(X, estimator.columns_)
-    return validate_data(estimator, X, dtype=np.float64, reset=False)
+    finite = _finiteness(estimator)
+    return validate_data(estimator, X, dtype=np.float64, reset=False, ensure_all_finite=finite)
 
 
-def check_privileged(privileged: Any, X: Any, n_subjects: int) -> np.ndarray:
-    """Return the privileged columns as finite floats, a row for each subject of X."""
+def check_privileged(estimator: Any, privileged: Any, X: Any, n_subjects: int) -> np.ndarray:
+    """Return the privileged columns as floats, a row for each subject of X."""
     if isinstance(privileged, Mapping):
         raise ValueError("privileged must be one array or DataFrame, which splitters can slice.")
     if isinstance(X, pd.DataFrame) and isinstance(privileged, pd.DataFrame | pd.Series):
@@ -50,7 +57,13 @@ def check_privileged(privileged: Any, X: Any, n_subjects: int) -> np.ndarray:
                 "privileged has X's subjects in another order. Pass privileged.loc[X.index], "
                 "or an array to match the rows by position."
             )
-    values = check_array(privileged, dtype=np.float64, ensure_2d=False, input_name="privileged")
+    values = check_array(
+        privileged,
+        dtype=np.float64,
+        ensure_all_finite=_finiteness(estimator),
+        ensure_2d=False,
+        input_name="privileged",
+    )
     if len(values) != n_subjects:
         raise ValueError(f"privileged has {len(values)} rows, but X has {n_subjects}.")
     return values.reshape(n_subjects, -1)
@@ -65,36 +78,17 @@ def resolve_gamma(gamma: float | str | None, X: np.ndarray) -> float:
     return check_number("gamma", gamma)
 
 
-def encode_groups(groups: Any) -> np.ndarray | None:
-    """Return a number for each subject's group, if there are groups."""
-    if groups is None:
-        return None
+def encode_groups(groups: Any) -> np.ndarray:
+    """Return a number for each subject's group."""
     codes, _ = pd.factorize(column_or_1d(np.asarray(groups, dtype=object)))
     if (codes < 0).any():
         raise ValueError("groups has missing values. Give each such subject a group of their own.")
     return codes
 
 
-def encode_confounds(confounds: Any) -> np.ndarray:
-    """Return the terms to regress out: numbers, their squares, and an indicator per category."""
-    table = pd.DataFrame(confounds).infer_objects()
-    terms = []
-    for _, column in table.items():
-        if pd.api.types.is_any_real_numeric_dtype(column):
-            values = column.to_numpy(dtype=float, na_value=np.nan)
-            if np.isinf(values).any():
-                raise ValueError(f"Confound {column.name!r} contains infinity.")
-            terms += [values, (values - column.mean()) ** 2] if column.nunique() > 2 else [values]
-        elif column.nunique() > len(column) / 4:
-            raise ValueError(
-                f"Confound {column.name!r} is not numeric, and has {column.nunique()} categories: "
-                "too many to remove. Convert it to numbers, or pass it as groups."
-            )
-        else:
-            terms.append(pd.get_dummies(column, dummy_na=True).to_numpy(dtype=float))
-    if not terms:
-        raise ValueError("confounds has no columns.")
-    return np.column_stack(terms)
+def draw_seed(random_state: Any) -> int:
+    """Return a seed from scikit-learn's `random_state`: always the same one for an integer."""
+    return int(check_random_state(random_state).randint(2**31 - 1))
 
 
 def align(values: Any, X: Any, name: str) -> Any:

@@ -1,4 +1,4 @@
-"""The options of `mklrepro study`. Each sets the notebook parameter of the same name."""
+"""The options of `mklrepro study` and `apply`. Each sets the notebook parameter of that name."""
 
 import argparse
 from collections.abc import Callable
@@ -37,8 +37,15 @@ def add_study_commands(subparsers: Any) -> None:
     option("--quantiles", type=at_least(2), metavar="N", help="cut the target into N classes")
     option("--classes", nargs="+", metavar="CLASS", help="compare only these, the reference first")
     option("--main", metavar="VIEW", help="to predict from; default: grey_matter, else the first")
-    option("--confounds", **COLUMNS, help="removed inside the folds, such as age sex head_size")
-    option("--groups", metavar="COLUMN", help="families or sites, never split between folds")
+    option("--confounds", **COLUMNS, help="removed inside the folds, such as age sex site")
+    option(
+        "--groups", metavar="COLUMN", help="persons, families or sites, never split between folds"
+    )
+    option(
+        "--adjust",
+        choices=["head-size", "paper", "none"],
+        help="remove head size from volumes and areas (the default), or divide as the paper does",
+    )
     option("--permutations", type=at_least(0), metavar="N", help="default: 100")
     option("--folds", type=at_least(2), metavar="N", help="default: 5")
     option("--repeats", type=at_least(1), metavar="N", help="default: 3, or 1 above 500 subjects")
@@ -47,9 +54,17 @@ def add_study_commands(subparsers: Any) -> None:
     option("--region-pattern", metavar="REGEX", help="found in the names of the regions' columns")
     option("--no-network", dest="network", action="store_false", help="omit the thickness network")
 
-    for name, study in (("velocities", velocities), ("morphometry", morphometry)):
-        study.set_defaults(run=_run)
-        option = study.add_argument
+    about = "run a study's saved model on new subjects"
+    apply = subparsers.add_parser("apply", help=about, description=about)
+    apply.set_defaults(study="apply")
+    option = apply.add_argument
+    option("model", type=_path, metavar="MODEL", help="the model.npz in a study's output folder")
+    option("regions", nargs="+", type=_path, metavar="FILE", help="tables of the model's main view")
+
+    folders = {velocities: "velocities-study", morphometry: "morphometry-study", apply: "applied"}
+    for command, folder in folders.items():
+        command.set_defaults(run=_run)
+        option = command.add_argument
         option(
             "--subjects",
             nargs="+",
@@ -58,21 +73,22 @@ def add_study_commands(subparsers: Any) -> None:
             metavar="FILE",
             help="phenotype sheets",
         )
-        option("--categorical", **COLUMNS, help="columns of numbers that are codes")
         option("--id-column", metavar="COLUMN", help="default: subject, participant_id, id...")
         option("--id-pattern", metavar="REGEX", help=r'the part of the IDs to match, such as "\d+"')
-        option(
-            "--out", type=Path, default=f"{name}-study", metavar="DIR", help="default: %(default)s"
-        )
+        option("--out", type=Path, default=folder, metavar="DIR", help="default: %(default)s")
+
+    for study in (velocities, morphometry):
+        option = study.add_argument
+        option("--categorical", **COLUMNS, help="columns of numbers that are codes")
         option("--seed", type=at_least(0), metavar="N", help="default: 0")
         option("--quick", action="store_true", help="fewer resamples, repeats and permutations")
         option(
             "--jobs",
             type=at_least(1),
             metavar="N",
-            help="processes; default: up to 4 for permutations",
+            help="processes; default: up to 4 for a large cohort",
         )
-        option("--scheduler", metavar="ADDRESS", help="resample or permute on this Dask cluster")
+        option("--scheduler", metavar="ADDRESS", help="run resamples or folds on this Dask cluster")
 
 
 def _path(text: str) -> str:

@@ -20,13 +20,16 @@ from mklrepro.running.execute import count_cells, read_notebook, run_notebook
 from mklrepro.running.folder import claim_folder
 from mklrepro.running.pages import render_notebook
 from mklrepro.running.parameters import defaults
+from mklrepro.studies.brain_model import read_new_subjects
 from mklrepro.studies.notebook import workers
 from mklrepro.tables.problems import examples
 
 READERS: dict[str, Callable[..., Any]] = {
     "velocities": read_velocity_cohort,
     "morphometry": read_morphometry_cohort,
+    "apply": read_new_subjects,
 }
+MODEL_FILE = "model.npz"
 PACKAGES = ("mklrepro", "numpy", "scipy", "pandas", "scikit-learn", "matplotlib", "papermill")
 
 
@@ -38,10 +41,14 @@ def run_study(name: str, out: Path, given: dict[str, Any]) -> int:
     source = NOTEBOOKS / "studies" / f"{name}.ipynb"
     notebook = read_notebook(source)
     given = given | {"figure_dir": "figures", "table_dir": "tables"}
+    entries = [source.name, "report.html", "record.json", "figures", "tables"]
+    if "model_file" in defaults(notebook):
+        given["model_file"] = MODEL_FILE
+        entries.append(MODEL_FILE)
     parameters = defaults(notebook) | given
     read = READERS[name]
     cohort = read(**{key: parameters[key] for key in inspect.signature(read).parameters})
-    with workers(parameters["scheduler"], parameters["jobs"]):
+    with workers(parameters.get("scheduler")):
         pass  # a cluster that does not answer is bad input too
     if len(cohort.excluded):
         why = examples(cohort.excluded.unique())
@@ -49,7 +56,6 @@ def run_study(name: str, out: Path, given: dict[str, Any]) -> int:
     if unused := getattr(cohort, "unused", None):
         print(f"Columns not used: {examples(unused, 30)}.")
 
-    entries = [source.name, "report.html", "record.json", "figures", "tables"]
     folder = claim_folder(out, entries, cohort.files)
     record = {
         "study": name,
@@ -67,6 +73,8 @@ def run_study(name: str, out: Path, given: dict[str, Any]) -> int:
     notice = "" if status == "ok" else f"The study did not finish: {message}"
     render_notebook(folder / source.name, folder / "report.html", hide_code=True, notice=notice)
     print(f"Report: {out / 'report.html'}")
+    if (folder / MODEL_FILE).is_file() and MODEL_FILE in entries:
+        print(f"Model: {out / MODEL_FILE} (it holds the subjects' measurements; share it as data)")
     if notice:
         print(f"mklrepro: {notice}", file=sys.stderr)
     return 1 if notice else 0

@@ -1,0 +1,143 @@
+"""A permutation test that takes about as long as one cross-validation.
+
+Its classifiers are linear in their targets, and its folds do not depend on the labels. So one
+factorisation a fold serves the true labels and every permutation of them.
+"""
+
+from collections.abc import Hashable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from joblib import Parallel, delayed
+from scipy.stats import rankdata
+from sklearn.model_selection import GroupKFold
+from sklearn.utils import check_random_state
+
+from mklrepro.checks import check_count
+from mklrepro.landmarks import choose_landmarks, row_blocks
+from mklrepro.privileged.cohort import Cohort
+from mklrepro.privileged.confounds import Design
+from mklrepro.privileged.ensemble import kernel_of, thread_pools
+from mklrepro.privileged.evaluation import choose_mains, gather_views, permute
+from mklrepro.privileged.folds import unit_features
+from mklrepro.privileged.solve import solve_landmarks
+from mklrepro.privileged.standardise import Standardiser
+from mklrepro.views import Views
+
+STATISTIC = "the best cross-validated AUC of five untuned classifiers on the main view"
+# KELM's (gamma, C) for an effect in every region, one that needs their correlations undone, and
+# one on spread. All are among the ensemble's own candidates.
+KERNELS = ((0.25, 0.3), (0.25, 30.0), (4.0, 3.0))
+BEST_COLUMNS = (2, 10)  # sizes of the classifiers that select
+LABELLINGS_AT_ONCE = 250
+
+
+class ChanceTest(NamedTuple):
+    """The statistic for the true labels, the same for each permutation, and the p-value."""
+
+    auc: float
+    null: np.ndarray
+    p_value: float
+
+
+def chance_test(
+    X: Any,
+    y: Any,
+    *,
+    main: Hashable = None,
+    views: Views | None = None,
+    confounds: Any = None,
+    groups: Any = None,
+    n_splits: int = 5,
+    n_repeats: int = 3,
+    n_permutations: int = 100,
+    n_jobs: int | None = None,
+    random_state: int | None = 0,
+) -> ChanceTest:
+    """Test whether the main view predicts the labels better than it predicts permuted ones.
+
+    The arguments are those of `evaluate`, whose own test reruns all of a model's tuning for each
+    permutation. Here true and permuted labels alike get a cheaper statistic: the best held-out AUC
+    of KELM on all the columns at three settings, and of the classes' mean differences on the 2
+    and the 10 columns where those are largest. Selection and the removal of confounds see training
+    subjects only. Beyond two classes, the AUC is the mean of each class against the rest.
+
+    Examples
+    --------
+    >>> y = np.arange(60) % 2
+    >>> X = np.random.default_rng(0).normal(size=(60, 8)) + y[:, None]
+    >>> chance_test(X, y, n_permutations=99).p_value
+    0.01
+    """
+    check_count("n_splits", n_splits, at_least=2)
+    check_count("n_repeats", n_repeats)
+    check_count("n_permutations", n_permutations)
+    cohort, _ = gather_views(X, y, views, confounds, groups)
+    (main,) = choose_mains(main, cohort)
+    random = check_random_state(random_state)
+    units = np.arange(len(cohort.codes)) if cohort.groups is None else cohort.groups
+    splitter = GroupKFold(n_splits, shuffle=True, random_state=random)
+    repeats = [list(splitter.split(units, groups=units)) for _ in range(n_repeats)]
+
+    rng = np.random.default_rng(random.randint(2**31 - 1))
+    permuted = [permute(cohort.codes, cohort.groups, rng) for _ in range(n_permutations)]
+    labellings = np.array([cohort.codes, *permuted])
+    batches = np.split(labellings, range(LABELLINGS_AT_ONCE, len(labellings), LABELLINGS_AT_ONCE))
+    statistics = Parallel(n_jobs if len(batches) > 1 else 1)(
+        delayed(best_auc)(cohort, main, repeats, batch) for batch in batches
+    )
+    observed, *null = np.concatenate(statistics)
+    as_good = np.count_nonzero(np.array(null) >= observed - 1e-12)
+    return ChanceTest(float(observed), np.array(null), (1 + as_good) / (1 + n_permutations))
+
+
+def best_auc(cohort: Cohort, main: Hashable, repeats: list, labellings: np.ndarray) -> np.ndarray:
+    """Return the statistic for each row of `labellings` (labellings, N)."""
+    members = labellings.T[:, :, None] == np.arange(len(cohort.classes))  # (N, labellings, classes)
+    if len(cohort.classes) == 2:
+        members = members[:, :, 1:]  # the other class has the same AUC
+    areas = []
+    with thread_pools().limit(limits=1):
+        for splits in repeats:
+            scores = np.empty((len(KERNELS) + len(BEST_COLUMNS), *members.shape))
+            for train, test in splits:
+                scores[:, test] = list(_held_out_scores(cohort, main, train, test, members[train]))
+            areas.append([_auc(candidate, members) for candidate in scores])
+    return np.mean(areas, axis=0).max(axis=0)
+
+
+def _held_out_scores(
+    cohort: Cohort, main: Hashable, train: np.ndarray, test: np.ndarray, members: np.ndarray
+) -> Iterator[np.ndarray]:
+    """Yield each classifier's scores, of shape (test subjects, labellings, classes)."""
+    n, rows, equal = len(train), np.r_[train, test], np.ones(len(train))
+    targets = (members - members.mean(axis=0)).reshape(n, -1)
+    design = known = None
+    if cohort.confounds is not None and cohort.coding is not None:
+        design = Design.fit(cohort.confounds[train], cohort.coding)(cohort.confounds[rows])
+        known = design[:n]
+        targets -= known @ (known.T @ targets)
+    view = cohort.views[main]
+    Z = Standardiser.fit(view[train], equal, known)(view[rows], design)
+    shape = (len(test), *members.shape[1:])
+
+    features = unit_features(Z, np.arange(Z.shape[1]))
+    landmarks = choose_landmarks(Z[:n], "auto")
+    basis = np.arange(n) if landmarks is None else landmarks
+    for gamma, C in KERNELS:
+        kernel = kernel_of(features, "rbf of rbf", gamma)
+        alpha = solve_landmarks([kernel], targets, C, equal, landmarks)
+        blocks = (np.arange(n, len(rows))[block] for block in row_blocks(len(test)))
+        yield np.vstack([kernel(block, basis) @ alpha for block in blocks]).reshape(shape)
+
+    differences = Z[:n].T @ targets / n
+    ranks = np.argsort(np.argsort(-np.abs(differences), axis=0), axis=0)
+    for count in BEST_COLUMNS:
+        yield (Z[n:] @ (differences * (ranks < count))).reshape(shape)
+
+
+def _auc(scores: np.ndarray, members: np.ndarray) -> np.ndarray:
+    """Return each labelling's AUC from Mann and Whitney's U, averaged over the classes."""
+    sizes = members.sum(axis=0)
+    wins = (rankdata(scores, axis=0) * members).sum(axis=0) - sizes * (sizes + 1) / 2
+    return (wins / (sizes * (len(members) - sizes))).mean(axis=1)

@@ -1,0 +1,89 @@
+"""How a frozen classifier does on new subjects, with 95% intervals that hold at small sizes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy import optimize, stats
+from sklearn.metrics import roc_auc_score
+
+from mklrepro.intervals import Interval
+
+Z_95 = stats.norm.ppf(0.975)
+
+
+def share_interval(right: np.ndarray) -> Interval:
+    """Return the share of True with Wilson's limits, which are not a point at 0 or 1.
+
+    >>> f"{share_interval(np.ones(10, bool)):.2f}"
+    '1.00 [0.72, 1.00]'
+    """
+    if not len(right):
+        return Interval(np.nan, np.nan, np.nan)
+    limits = stats.binomtest(int(right.sum()), len(right)).proportion_ci(method="wilson")
+    return Interval(float(right.mean()), limits.low, limits.high)
+
+
+def mean_interval(parts: Sequence[Interval]) -> Interval:
+    """Return the mean of independent estimates: their distances to each limit add as squares."""
+    mean, low, high = np.transpose(parts)
+    below, above = (np.linalg.norm(limit - mean) / len(parts) for limit in (low, high))
+    return Interval(mean.mean(), mean.mean() - below, mean.mean() + above)
+
+
+def auc_interval(positive: np.ndarray, scores: np.ndarray) -> Interval:
+    """Return the AUC, and the values from which it is no more than 1.96 standard errors away.
+
+    The error is Hanley and McNeil's with both classes at their mean size, taken at the value
+    tried and not at the estimate (Newcombe's method), so a perfect AUC still has an interval.
+    """
+    m, n = positive.sum(), (~positive).sum()
+    if not m or not n:
+        return Interval(np.nan, np.nan, np.nan)
+    auc = float(roc_auc_score(positive, scores))
+
+    def excess(value: float) -> float:
+        overlap = (1 - value) / (2 - value) + value / (1 + value)
+        variance = value * (1 - value) * (1 + ((m + n) / 2 - 1) * overlap) / (m * n)
+        return abs(auc - value) - Z_95 * np.sqrt(variance)
+
+    inside = np.clip(auc, 1e-12, 1 - 1e-12)
+    low, high = (optimize.brentq(excess, inside, end) if auc != end else end for end in (0, 1))
+    return Interval(auc, low, high)
+
+
+def external_validation(
+    codes: np.ndarray, called: np.ndarray, probabilities: np.ndarray, classes: Sequence[str]
+) -> pd.DataFrame:
+    """Return each metric's `estimate`, `low` and `high` as fractions; NaN if a class is absent.
+
+    `codes` and `called` are positions in `classes`. Of two classes the second is the positive one.
+    """
+    right, everyone = codes == called, range(len(classes))
+    recalls = [share_interval(right[codes == code]) for code in everyone]
+    rows = {"balanced accuracy": mean_interval(recalls), "accuracy": share_interval(right)}
+    if len(classes) == 2:
+        rows["sensitivity"], rows["specificity"] = recalls[1], recalls[0]
+        rows["positive predictive value"] = share_interval(right[called == 1])
+        rows["negative predictive value"] = share_interval(right[called == 0])
+        rows["AUC"] = auc_interval(codes == 1, probabilities[:, 1])
+    else:
+        for code, name in enumerate(classes):
+            rows[f"sensitivity, {name}"] = recalls[code]
+        for code, name in enumerate(classes):
+            rows[f"AUC, {name} against the rest"] = auc_interval(
+                codes == code, probabilities[:, code]
+            )
+    table = pd.DataFrame(list(rows.values()), list(rows)).rename(columns={"mean": "estimate"})
+    return table.rename_axis("metric")
+
+
+def calibration_table(positive: np.ndarray, probability: np.ndarray) -> pd.DataFrame:
+    """Cut the subjects into up to five bins by probability, and give the share seen in each."""
+    n_bins = int(np.clip(len(positive) // 10, 1, 5))
+    bins = np.quantile(probability, np.linspace(0, 1, n_bins + 1)[1:-1]).searchsorted(probability)
+    rows = [
+        (np.sum(bins == b), probability[bins == b].mean(), *share_interval(positive[bins == b]))
+        for b in np.unique(bins)
+    ]
+    return pd.DataFrame(rows, columns=["subjects", "probability", "observed", "low", "high"])

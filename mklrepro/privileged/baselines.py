@@ -1,0 +1,136 @@
+"""An SVM and a logistic regression, tuned on the ensemble's folds, selections and criterion."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.svm import SVC
+
+from mklrepro.privileged.folds import Fold, compare, unit_features
+from mklrepro.privileged.tuned import Rule, TunedClassifier
+from mklrepro.privileged.tuning import (
+    CS,
+    GAMMAS,
+    N_FEATURES,
+    Choice,
+    Grid,
+    kernel,
+    kernels,
+    shaped,
+    tune_main,
+)
+
+
+def class_scores(decisions: np.ndarray) -> np.ndarray:
+    """Give scikit-learn's one score for two classes a column for each."""
+    return decisions if decisions.ndim == 2 else np.c_[np.zeros(len(decisions)), decisions]
+
+
+class KernelAdjustment:
+    """Regresses the confounds out of a kernel's feature space.
+
+    An SVM's targets cannot be adjusted as KELM's are, and this has the same purpose.
+    """
+
+    def __init__(self, fold: Fold, K: np.ndarray):
+        self.known = None if fold.design is None else fold.design[: fold.n]
+        self.slopes = None if self.known is None else self.known.T @ K[: fold.n]
+
+    def __call__(self, K: np.ndarray, design: np.ndarray | None) -> np.ndarray:
+        if self.known is None or design is None:
+            return K
+        K = K - design @ self.slopes
+        return K - K @ self.known @ self.known.T
+
+
+def _fit_svm(fold: Fold, K: np.ndarray, C: float) -> SVC:
+    return SVC(C=C, kernel="precomputed").fit(K[: fold.n], fold.labels, fold.weights)
+
+
+def svm_scores(fold: Fold, view: Hashable, grid: Grid) -> Iterable[np.ndarray]:
+    for K in kernels(fold, view, grid):
+        K = KernelAdjustment(fold, K)(K, fold.design)
+        for C in grid.Cs:
+            yield class_scores(_fit_svm(fold, K, C).decision_function(K[fold.n :]))
+
+
+class SVMRule(Rule):
+    def __init__(self, fold: Fold, view: Hashable, best: Choice):
+        self.members, self.selected = [best], fold.selected(view, best.n_features)
+        self.basis = fold.features(view, best.n_features)[: fold.n]
+        K = kernel(fold, view, "rbf", best.n_features, best.gamma)
+        self.adjust = KernelAdjustment(fold, K)
+        self.svm = _fit_svm(fold, self.adjust(K, fold.design), best.C)
+
+    def scores(self, Z: np.ndarray, design: np.ndarray | None) -> np.ndarray:
+        distances = compare(unit_features(Z, self.selected), self.basis, linear=False)
+        K = shaped(distances, "rbf", self.members[0].gamma)
+        return class_scores(self.svm.decision_function(self.adjust(K, design)))
+
+
+class SVMBaseline(TunedClassifier):
+    """An RBF SVM. Its settings are those of `EKMKELMPlusClassifier`."""
+
+    def __init__(
+        self,
+        n_features: Sequence[int | str] = N_FEATURES,
+        gammas: Sequence[float] = GAMMAS,
+        Cs: Sequence[float] = CS,
+        cv: int = 5,
+        random_state: Any = 0,
+    ):
+        self.n_features = n_features
+        self.gammas = gammas
+        self.Cs = Cs
+        self.cv = cv
+        self.random_state = random_state
+
+    def _learn(self, fold: Fold, main: Hashable, privileged: list[Hashable]) -> Rule:
+        grid = Grid.checked(
+            "rbf", self.n_features, self.gammas, self.Cs, self.cv, self.random_state
+        )
+        return SVMRule(fold, main, tune_main(fold, main, grid, svm_scores)[0])
+
+
+def _logistic_path(fold: Fold, X: np.ndarray, Cs: Sequence[float]) -> Iterable[LogisticRegression]:
+    logistic = LogisticRegression(warm_start=True, max_iter=1000)
+    for logistic.C in Cs:
+        yield logistic.fit(X[: fold.n], fold.labels, fold.weights)
+
+
+def logistic_scores(fold: Fold, view: Hashable, grid: Grid) -> Iterable[np.ndarray]:
+    for n_features in grid.n_features:
+        X = fold.features(view, n_features)
+        for logistic in _logistic_path(fold, X, grid.Cs):
+            yield class_scores(logistic.decision_function(X[fold.n :]))
+
+
+class LogisticRule(Rule):
+    def __init__(self, fold: Fold, view: Hashable, best: Choice):
+        self.members = [best._replace(gamma=np.nan)]
+        self.selected = fold.selected(view, best.n_features)
+        (self.logistic,) = _logistic_path(fold, fold.features(view, best.n_features), [best.C])
+
+    def scores(self, Z: np.ndarray, design: np.ndarray | None) -> np.ndarray:
+        return class_scores(self.logistic.decision_function(unit_features(Z, self.selected)))
+
+
+class LogisticBaseline(TunedClassifier):
+    """Logistic regression with a ridge. Its settings are those of `EKMKELMPlusClassifier`."""
+
+    def __init__(
+        self,
+        n_features: Sequence[int | str] = N_FEATURES,
+        Cs: Sequence[float] = (10.0, 1.0, 100.0, 1000.0),
+        cv: int = 5,
+        random_state: Any = 0,
+    ):
+        self.n_features = n_features
+        self.Cs = Cs
+        self.cv = cv
+        self.random_state = random_state
+
+    def _learn(self, fold: Fold, main: Hashable, privileged: list[Hashable]) -> Rule:
+        grid = Grid.checked("linear", self.n_features, 1.0, self.Cs, self.cv, self.random_state)
+        return LogisticRule(fold, main, tune_main(fold, main, grid, logistic_scores)[0])

@@ -1,0 +1,45 @@
+"""Probabilities from the scores that a classifier gave to subjects whom it had not seen."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax, softmax
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Platt's scaling for any number of classes: p = softmax(slope × scores + offsets).
+
+    The slope cannot be negative, so scores that mean nothing give the classes' shares.
+
+    >>> scores = np.array([[1.0, 0.0], [0.0, 1.0]] * 9)
+    >>> Calibration.fit(scores, np.arange(18) % 2)(scores[:1]).round(2)
+    array([[0.91, 0.09]])
+    """
+
+    slope: float
+    offsets: np.ndarray
+
+    @classmethod
+    def fit(cls, scores: np.ndarray, codes: np.ndarray) -> Self:
+        """Fit on held-out scores (N, classes), and each subject's position among the classes."""
+        n_classes = scores.shape[1]
+        # Laplace's rule of succession, as Platt used it: no run of right answers proves certainty.
+        counts = np.bincount(codes, minlength=n_classes)[codes, None]
+        targets = (counts * np.eye(n_classes)[codes] + 1) / (counts + n_classes)
+        scale = float((scores - scores.mean(axis=1, keepdims=True)).std()) or 1.0
+        scaled = scores / scale
+
+        def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+            logs = log_softmax(parameters[0] * scaled + parameters[1:], axis=1)
+            excess = np.exp(logs) - targets
+            return -(targets * logs).sum(), np.r_[(excess * scaled).sum(), excess.sum(axis=0)]
+
+        bounds = [(0, None)] + [(None, None)] * n_classes
+        best = minimize(loss, np.zeros(1 + n_classes), jac=True, bounds=bounds).x
+        return cls(float(best[0] / scale), best[1:])
+
+    def __call__(self, scores: np.ndarray) -> np.ndarray:
+        return softmax(self.slope * scores + self.offsets, axis=1)
