@@ -18,6 +18,7 @@ GROUPS = {
             "permutations",
             "large_cohorts",
         ],
+        "study_speed": ["against_grid_search", "applying"],
         "features": ["reproduction", "functions", "studies"],
     },
     "quality": {
@@ -41,6 +42,9 @@ GROUPS = {
             "unequal_and_many_classes",
             "landmarks",
         ],
+        "chance": ["calibration", "power"],
+        "regions": ["null_cohorts", "head_size", "repeats"],
+        "saved_model": ["calibration"],
         "distillation": ["run"],
     },
 }

@@ -112,7 +112,9 @@ def large_cohorts(sizes=(4_000, 12_000, 40_000), threads=2):
     rows = []
     for n in sizes:
         cohort = simulate_brains(n // 4 + 500, random_state=0)
-        views = make_views(cohort.regions, network=False, paper_divisors=True).sample(frac=1, random_state=0)
+        views = make_views(cohort.regions, network=False, paper_divisors=True).sample(
+            frac=1, random_state=0
+        )
         y = cohort.subjects.grade[views.index]
         X, P = views.pop("grey_matter"), views.join(cohort.regions[["thickness_sd"]])
         for privileged, options in {"tuned": {}, "forced": {"epsilons": [1.0]}}.items():

@@ -6,6 +6,7 @@ from joblib import Parallel, delayed
 
 from mklrepro.brain import compare_regions, read_regions
 from mklrepro.datasets import fetch, load_ixi, load_piop2
+from mklrepro.evaluation.repeats import find_repeats
 from mklrepro.intervals import paired_interval
 
 LEVEL = 0.05
@@ -35,7 +36,12 @@ def null_cases(rng, thickness, deep, csf, age):
     ages = age.sample(100, random_state=rng)
     middle = (ages - 50).abs() + rng.normal(0, 8, 100) < 14
     blanks = {"confounds": ages.mask(rng.random(100) < 0.2).to_numpy()}
-    yield "IXI CSF, labels from middle age, a fifth of ages blank", csf.loc[ages.index], middle, blanks
+    yield (
+        "IXI CSF, labels from middle age, a fifth of ages blank",
+        csf.loc[ages.index],
+        middle,
+        blanks,
+    )
 
 
 def null_cohorts(n_cohorts=1000):
@@ -53,3 +59,38 @@ def null_cohorts(n_cohorts=1000):
 
     found = 100 * pd.DataFrame(Parallel(-1)(map(delayed(any_found), range(n_cohorts))))
     return found.agg(lambda share: f"{paired_interval(share):.1f}").to_frame("with a discovery, %")
+
+
+def head_size(n_cohorts=200):
+    """Cohorts of 150 from PIOP2 whose labels come from head size alone, plus noise."""
+    regions, people = load_piop2()
+    rows = []
+    for seed in range(n_cohorts):
+        rng = np.random.default_rng(seed)
+        size = people.head_size.sample(150, random_state=rng)
+        labels = size + rng.normal(0, size.std(), 150) > size.mean()
+        views = regions.loc[size.index, ["grey_matter", "area"]]
+        tests = {
+            "as measured": compare_regions(views, labels),
+            "divided by head size": compare_regions(views.div(size, axis=0), labels),
+            "head size as a confound": compare_regions(views, labels, confounds=size),
+        }
+        rows.append({name: (table.q < LEVEL).sum() for name, table in tests.items()})
+    return pd.DataFrame(rows).agg(lambda n: f"{paired_interval(n):.1f}").to_frame("found, of 136")
+
+
+def repeats(n_cohorts=20):
+    """The share (%) of 80 real people who are matched to a second scan with simulated noise."""
+    rows = {}
+    for name, (regions, _) in {"IXI": load_ixi(), "PIOP2": load_piop2()}.items():
+        for view in regions.columns.unique(0):
+            for seed in range(n_cohorts):
+                rng = np.random.default_rng(seed)
+                people = regions[view].sample(80, random_state=rng).to_numpy()
+                row = {"pairs among strangers": len(find_repeats(people))}
+                for reliability in (0.95, 0.9, 0.8, 0.7):
+                    error = people.std(axis=0) * np.sqrt(1 / reliability - 1)
+                    scans = np.vstack([rng.normal(people, error) for _ in range(2)])
+                    row[f"ICC {reliability}"] = np.sum(np.diff(find_repeats(scans)) == 80) / 0.8
+                rows[f"{name} {view}", seed] = row
+    return pd.DataFrame(rows).T.groupby(level=0, sort=False).mean().round(1)

@@ -5,10 +5,8 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import stats
 
 from mklrepro.brain import (
-    compare_regions,
     grade_blood_pressure,
     implausible_pressure,
     locate_regions,
@@ -39,13 +37,31 @@ def test_each_measure_has_the_papers_divisor():
 
 
 @settings(max_examples=15, deadline=None)
-@given(st.lists(st.sampled_from(ALL), min_size=2, unique=True), st.floats(0.01, 100))
-def test_any_subset_of_measures_loses_scale_and_ignores_other_subjects(measures, scale):
-    regions = random_regions(measures)
-    np.testing.assert_allclose(normalise(regions * scale), normalise(regions))
-    views = make_views(regions)
+@given(st.lists(st.sampled_from(ALL), min_size=2, unique=True))
+def test_a_view_is_as_measured_whatever_else_is_given(measures):
+    regions = random_regions()
+    regions.iloc[::3, ::4] = np.nan
+    views = make_views(regions[measures])
     assert ("network" in views) == ("thickness" in measures)
-    pd.testing.assert_frame_equal(make_views(regions.iloc[:1]), views.iloc[:1])
+    for measure in set(measures) - {"thickness_sd"}:
+        np.testing.assert_array_equal(views[measure], regions[measure])
+
+
+@pytest.mark.parametrize("paper_divisors", [False, True])
+def test_no_subject_depends_on_another(paper_divisors):
+    regions = random_regions()
+    regions.iloc[0, [0, 16]] = np.nan
+    views = make_views(regions, paper_divisors=paper_divisors)
+    for rows in ([0], [1], [0, 5]):
+        alone = make_views(regions.iloc[rows], paper_divisors=paper_divisors)
+        pd.testing.assert_frame_equal(alone, views.iloc[rows])
+
+
+def test_the_papers_divisors_lose_scale_and_never_change_with_the_measures_given():
+    regions = random_regions()
+    np.testing.assert_allclose(normalise(regions * 37), normalise(regions))
+    with pytest.raises(ValueError, match="grey plus white"):
+        normalise(regions[["grey_matter", "csf"]])
 
 
 def test_brain_volume_is_matched_by_subject():
@@ -54,6 +70,7 @@ def test_brain_volume_is_matched_by_subject():
     np.testing.assert_allclose(normalise(regions, volume[::-1]), regions / volume.values[:, None])
     with pytest.raises(ValueError, match="s0"):
         normalise(regions, volume[1:])
+    np.testing.assert_allclose(make_views(regions, volume), normalise(regions, volume))
 
 
 def test_unknown_measures_pass_and_summaries_do_not():
@@ -61,14 +78,11 @@ def test_unknown_measures_pass_and_summaries_do_not():
     np.testing.assert_array_equal(make_views(regions), regions["curvature"])
 
 
-@pytest.mark.parametrize("measure", ["grey_matter", "area", "thickness"])
-def test_a_missing_region_does_not_shift_the_others(measure):
-    profile = random_regions(n=1)
-    regions = pd.DataFrame(np.outer(np.linspace(1, 2, 9), profile), columns=profile.columns)
-    complete = normalise(regions)
-    regions.loc[0, (measure, "b")] = complete.loc[0, (measure, "b")] = np.nan
-    regions.loc[8, (measure, "b")] = complete.loc[8, (measure, "b")] = np.nan
-    np.testing.assert_allclose(normalise(regions), complete)
+@pytest.mark.parametrize(("measure", "lost"), [("grey_matter", 15), ("area", 5), ("csf", 1)])
+def test_a_missing_term_leaves_the_papers_divisor_unknown(measure, lost):
+    regions = random_regions()
+    regions.loc["s0", (measure, "b")] = np.nan
+    assert normalise(regions).isna().sum(axis=1).tolist() == [lost] + [0] * 11
 
 
 def test_gaps_stay_where_they_are():
@@ -79,12 +93,6 @@ def test_gaps_stay_where_they_are():
     regions[("csf", "e")] = np.nan
     gaps = make_views(regions).isna().sum(axis=1) - 1
     assert gaps.tolist() == [1 + 4, 5] + [0] * 10
-
-
-def test_volumes_are_unknown_for_a_subject_without_any_tissue():
-    regions = random_regions()[["grey_matter", "csf"]]
-    regions.loc["s0", "grey_matter"] = np.nan
-    assert make_views(regions).isna().sum(axis=1).tolist() == [10] + [0] * 11
 
 
 def test_network_agrees_with_a_loop_and_matches_spreads_by_name():
@@ -113,7 +121,7 @@ def test_network_agrees_with_a_loop_and_matches_spreads_by_name():
 )
 def test_bad_tables_are_refused(spoil, message):
     with pytest.raises(ValueError, match=message):
-        make_views(spoil(random_regions()))
+        make_views(spoil(random_regions()), paper_divisors=True)
 
 
 def test_a_network_too_large_for_memory_is_refused():
@@ -157,34 +165,3 @@ def test_impossible_pressures_are_not_graded(reading):
 )
 def test_regions_are_located_by_name(name, place):
     assert locate_regions([name]).loc[name].tolist() == place
-
-
-def test_region_tests_agree_with_scipy_despite_gaps():
-    views, labels = random_regions(["area", "csf"], n=45), np.repeat([1, 2, 3], 15)
-    views.iloc[[0, 40], 1] = np.nan
-    views[("csf", "e")] = 0.1
-    tests = compare_regions(views, labels).loc[3]
-    expected = stats.ttest_ind(views[labels == 3]["area"], views[:15]["area"], nan_policy="omit")
-    np.testing.assert_allclose(tests.t["area"], expected.statistic)
-    np.testing.assert_allclose(tests.q["area"], stats.false_discovery_control(expected.pvalue))
-    np.testing.assert_allclose(tests.effect["area", "a"], tests.t["area", "a"] * np.sqrt(2 / 15))
-    assert tests.isna().any(axis=1).tolist() == [False] * 9 + [True]
-
-
-def test_adjusted_tests_agree_with_least_squares():
-    views, labels = random_regions(["area"], n=30), np.repeat([0, 1], 15)
-    age, site = np.arange(30.0) % 17, np.tile(["x", "y", "z"], 10)
-    confounds = pd.DataFrame({"age": age, "site": site}, views.index)[::-1]
-    design = np.column_stack([labels, np.ones(30), age, site == "y", site == "z"])
-    slopes, squares, *_ = np.linalg.lstsq(design, views.to_numpy())
-    expected = slopes[0] / np.sqrt(squares / 25 * np.linalg.inv(design.T @ design)[0, 0])
-    np.testing.assert_allclose(compare_regions(views, labels, confounds=confounds).t, expected)
-    assert compare_regions(views, labels, confounds=confounds.assign(g=labels[::-1])).q.isna().all()
-
-
-@pytest.mark.parametrize(
-    ("labels", "reference"), [([1] * 12, None), ([1, 2] * 6, 3), ([1, 2, np.nan] * 4, None)]
-)
-def test_region_tests_need_two_labelled_groups(labels, reference):
-    with pytest.raises(ValueError, match="two or more groups"):
-        compare_regions(random_regions(), labels, reference)

@@ -14,7 +14,8 @@ from mklrepro.privileged import (
     KELMPlusClassifier,
     TTestMISelector,
 )
-from mklrepro.privileged.folds import training_fold
+from mklrepro.privileged.evaluation import gather_views
+from mklrepro.privileged.folds import Fold
 from mklrepro.privileged.solve import solve_dual
 from mklrepro.privileged.tuning import Grid, tune_main
 
@@ -47,19 +48,17 @@ def test_shortcut_equals_the_explicit_steps_of_figure_4(ekm_kernel, kernel):
 
     main, extra = mapping(X, 4, 0.7), mapping(P, 10, 1.0)(P)
     alpha = solve_dual(K(main(X), main(X)) + K(extra, extra) / 0.5, np.eye(3)[y], 2.0)
-    features = model.standardiser_(new)[:, model.selected_] / np.sqrt(8)
-    assert_allclose(
-        model.committee_.member_scores(features)[0], K(main(new), main(X)) @ alpha, atol=1e-6
-    )
+    scores = model.rule_.member_scores(model.standardiser_(new))[0]
+    assert_allclose(scores, K(main(new), main(X)) @ alpha, atol=1e-6)
 
 
 def test_majority_wins_and_mean_score_breaks_ties():
     X, P, y = cohort()
-    committee = EKMKELMPlusClassifier().fit(X, y, P).committee_
+    committee = EKMKELMPlusClassifier().fit(X, y, P).rule_
     for differences, winner in [([0.1, 0.1, -99], 1), ([0.1, -0.2], 0), ([0.3, -0.2], 1)]:
         scores = np.outer(differences, [0, 1])[:, None]
         committee.member_scores = lambda _, scores=scores: scores
-        assert committee.vote(None).argmax() == winner
+        assert committee.scores(None).argmax() == winner
 
 
 def test_a_member_for_each_two_level_view():
@@ -87,8 +86,9 @@ def test_tuning_is_not_misled_by_selection_on_noise():
     errors = []
     for seed in range(5):
         X, _, y = cohort(seed, n=80, d=2000, shift=0)
-        fold = training_fold({"x": X}, y, None, seed)
-        errors.append(tune_main(fold, "x", Grid("rbf", ("significant",), (1.0,), (3.0,), 5))[1])
+        fold = Fold.whole(gather_views(X, y, None, None, None)[0])
+        grid = Grid("rbf", ("significant",), (1.0,), (3.0,), 5, seed)
+        errors.append(tune_main(fold, "all", grid)[1])
     assert np.mean(errors) == pytest.approx(0.5, abs=0.06)
 
 
@@ -143,7 +143,7 @@ def test_large_cohort_switches_to_landmarks_and_agrees_with_the_exact_fit():
 
 def test_tuning_folds_keep_groups_whole_and_a_rare_class_in_a_large_cohort():
     y, groups = (np.arange(3000) < 20).astype(int), np.arange(3000) // 2
-    parts = training_fold({}, y, groups, 0).inner(5)
+    parts = Fold.whole(gather_views(y[:, None], y, None, None, groups)[0]).inner(5, 0)
     assert not any(set(groups[part.train]) & set(groups[part.test]) for part in parts)
     assert_array_equal(np.bincount(np.concatenate([y[part.test] for part in parts])), [980, 20])
 

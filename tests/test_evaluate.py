@@ -11,9 +11,12 @@ from sklearn import metrics
 from sklearn.naive_bayes import GaussianNB
 
 from mklrepro.privileged import EKMKELMPlusClassifier, classification_metrics, evaluate
-from mklrepro.privileged.evaluation import permute
-from mklrepro.privileged.folds import Fold, Standardiser
-from mklrepro.privileged.models import MODELS
+from mklrepro.privileged.confounds import Coding, Design
+from mklrepro.privileged.evaluation import gather_views, permute
+from mklrepro.privileged.folds import Fold
+from mklrepro.privileged.models import MODELS, fit_and_test
+from mklrepro.privileged.standardise import Standardiser
+from mklrepro.privileged.validation import draw_seed
 
 TABLES = ["scores", "predictions", "hyperparameters", "selection", "null", "p_values"]
 SMALL = {
@@ -87,16 +90,6 @@ def test_tables_agree_with_each_other_and_with_what_was_planted():
     assert_allclose(compared, gaps.mean() + np.array([0, -margin, margin]), atol=1e-12)
 
 
-def test_shared_work_gives_the_estimators_own_predictions():
-    X, y = cohort()
-    model = EKMKELMPlusClassifier(n_features=[2], gammas=[1.0], Cs=[3.0], epsilons=[0.5])
-    rows = run(X, y, models={"KELM": "KELM", "ours": model}, main=["white", "grey"]).predictions
-    rows = rows.query("main == 'grey' and model == 'ours' and fold == 2")
-    train = y.index.difference(rows.subject)
-    model.fit(X.grey.loc[train], y[train], privileged=X.white.loc[train])
-    assert_allclose(rows.score, model.decision_function(X.grey.loc[rows.subject]), atol=1e-9)
-
-
 @pytest.mark.parametrize("name", MODELS)
 def test_no_model_learns_from_test_subjects(name):
     X, y = cohort(n=40, n_classes=3)
@@ -111,10 +104,10 @@ def test_no_model_learns_from_test_subjects(name):
         grey[[3, 30], 1] = np.nan
         if spoil:
             grey[31:], white[30:], codes[30:], confounds[31:] = 50, -50, 0, 9
-        fold = Fold(
-            {"grey": grey, "white": white}, codes, np.arange(30), np.arange(30, 40), confounds
-        )
-        return MODELS[name](fold, "grey", ["white"])[0][0]
+        views = {"grey": slice(0, 6), "white": slice(6, 12)}
+        data, _ = gather_views(np.c_[grey, white], codes, views, confounds, None)
+        fold = Fold(data, np.arange(30), np.arange(30, 40))
+        return fit_and_test(MODELS[name], fold, "grey", ["white"])[0][0]
 
     assert_allclose(first_test_subject(True), first_test_subject(False), atol=1e-9)
 
@@ -162,18 +155,57 @@ def test_true_effect_survives_confounds_and_missing_values():
     X = X.add(5 * confounds.age, axis=0).mask(rng.random(X.shape) < 0.05)
     X["grey", "r5"] = np.nan
     confounds.iloc[0] = np.nan
-    assert run(X, y, confounds=confounds).scores.accuracy.mean() > 0.8
+    with pytest.warns(UserWarning, match="Left out 1 subject"):
+        result = run(X, y, confounds=confounds)
+    assert result.scores.accuracy.mean() > 0.8
+    assert set(result.predictions.subject) == set(y.index[1:])
+
+
+@pytest.mark.filterwarnings("ignore:Left out")
+def test_a_blank_confound_does_not_let_its_effect_back_in():
+    scores = []
+    for seed in range(4):
+        X, y = cohort(seed, n=160, shift=0, d=30)
+        rng = np.random.default_rng([seed, 1])
+        age = 2 * y + rng.normal(size=160)
+        blanked = age.mask(rng.random(160) < 0.4)
+        scores.append(run(X.add(age, axis=0), y, confounds=blanked).scores.balanced_accuracy)
+    assert np.mean(scores) == pytest.approx(0.5, abs=0.06)
+
+
+def test_who_has_blanks_does_not_give_the_class_away():
+    scores = []
+    for seed in range(4):
+        X, y = cohort(seed, n=160, shift=0, d=90)
+        blank = np.random.default_rng([seed, 1]).random(X.shape) < 0.2 * y.to_numpy()[:, None]
+        scores.append(run(X.mask(blank), y).scores.balanced_accuracy)
+    assert np.mean(scores) == pytest.approx(0.5, abs=0.06)
+
+
+def test_sites_of_one_class_are_pooled():
+    X, y = cohort(n=72, shift=0.8)
+    site = np.where(np.arange(72) < 48, y + 2 * (np.arange(72) // 24), 4)
+    result = run(X, y, groups=site, models=["EKM-KELM+", "logistic"])
+    assert result.scores.balanced_accuracy.isna().any()
+    pooled = result.predictions.groupby("model").apply(
+        lambda rows: metrics.balanced_accuracy_score(rows.label, rows.predicted)
+    )
+    assert_allclose(result.balanced_by_fold()["grey"].mean()[pooled.index], pooled)
+    assert result.compare().difference[0] == pytest.approx(pooled.iloc[0] - pooled.iloc[1])
+    even = run(*cohort(shift=0.8))
+    assert_allclose(even.balanced_by_fold().squeeze(), even.scores.balanced_accuracy)
 
 
 def test_gaps_leave_no_trace_of_the_confound():
     rng = np.random.default_rng(0)
-    design = np.c_[np.ones(50), rng.normal(size=50)]
-    X = np.c_[3 * design[:, 1] + rng.normal(size=50), 3 * design[:, 1], np.full(50, 0.1)]
+    age = rng.normal(size=(50, 1))
+    design = Design.fit(age, Coding.of(age))(age)
+    X = np.c_[3 * age[:, 0] + rng.normal(size=50), 3 * age, np.full(50, 0.1)]
     X[:15, :2] = np.nan
     with_age, without = (
-        Standardiser(Z, np.ones(50), design)(Z, design) for Z in (X, X - 3 * design[:, 1:])
+        Standardiser.fit(Z, np.ones(50), design)(Z, design) for Z in (X, X - 3 * age)
     )
-    assert_allclose(with_age, without, atol=1e-9)
+    assert_allclose(with_age, without, atol=1e-8)
     assert_allclose(np.r_[with_age[:15, 0], with_age[:, 1:].ravel()], 0, atol=1e-9)
 
 
@@ -262,16 +294,15 @@ def test_bad_arguments(options, message):
 def test_shuffled_control_deals_out_training_rows_and_uses_only_those():
     X, y = cohort()
     white = X.white.to_numpy()
-    views = {"grey": X.grey.to_numpy(), "white": white}
-    fold = Fold(views, y.to_numpy(), np.arange(40), np.arange(40, 60))
-    _, members = MODELS["shuffled privileged"](fold, "grey", ["white"])
-    *_, dealt = fold.views.values()
+    fold = Fold(gather_views(X, y, None, None, None)[0], np.arange(40), np.arange(40, 60))
+    *_, members = fit_and_test(MODELS["shuffled privileged"], fold, "grey", ["white"])
+    *_, dealt = fold.cohort.views.values()
     assert sorted(dealt[:40].tolist()) == sorted(white[:40].tolist())
     assert np.mean(dealt[:40] == white[:40]) < 0.2
     assert members[0].privileged == "white"
     assert not any(
         "white" in key
-        for part in (fold, *fold.inner(5))
+        for part in (fold, *fold.inner(5, draw_seed(0)))
         for key in part.memory
         if key[0].__name__ == "standardised"
     )

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import zscore
 from sklearn.kernel_approximation import Nystroem
 from sklearn.kernel_ridge import KernelRidge
-from sklearn.linear_model import Ridge, RidgeCV
+from sklearn.linear_model import Ridge, RidgeClassifier, RidgeCV
 from sklearn.metrics.pairwise import pairwise_kernels, rbf_kernel
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -36,7 +36,7 @@ def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 
 
-@given(seeds, kernels, st.sampled_from([None, "balanced"]))
+@given(seeds, st.sampled_from(["rbf", "poly"]), st.sampled_from([None, "balanced"]))
 def test_kelm_is_kernel_ridge(seed, kernel, class_weight):
     X, _, y = cohort(seed)
     y = y == 0
@@ -46,24 +46,35 @@ def test_kelm_is_kernel_ridge(seed, kernel, class_weight):
     assert_allclose(kelm.decision_function(X + 0.3), ridge.predict(X + 0.3), atol=1e-8)
 
 
+@given(seeds, st.sampled_from([None, "balanced"]), st.sampled_from([0, 100]))
+def test_linear_kelm_is_ridge_with_an_intercept(seed, class_weight, offset):
+    X, _, y = cohort(seed)
+    X, y = X + offset, y == 0
+    kelm = KELMClassifier(5, "linear", class_weight=class_weight).fit(X, y)
+    ridge = RidgeClassifier(1 / 5, class_weight=class_weight).fit(X, y)
+    assert_allclose(kelm.decision_function(X + 0.3), ridge.decision_function(X + 0.3), atol=1e-8)
+
+
 @pytest.mark.parametrize("objective", ["Eq. 9", "docstring"])
 def test_kelm_plus_solves_its_primal(objective):
     X, P, y = cohort()
     C, epsilon, T = 2.0, 0.7, np.eye(3)[y]
     f, g = cp.Variable((4, 3)), cp.Variable((3, 3))
-    P = zscore(np.exp(P))
-    cost = cp.sum_squares(f) + epsilon * cp.sum_squares(g) + C * cp.sum_squares(T - X @ f - P @ g)
+    P, b = zscore(np.exp(P)), cp.Variable((1, 3))
+    fitted = X @ f + np.ones((30, 1)) @ b
+    cost = cp.sum_squares(f) + epsilon * cp.sum_squares(g) + C * cp.sum_squares(T - fitted - P @ g)
     model = KELMPlusClassifier(C, epsilon, "linear", privileged_kernel="linear")
     if objective == "Eq. 9":
         # Its linear slack adds the same amount to every class's score, and so changes no label.
+        fitted = (X - X.mean(axis=0)) @ f + 1 / 3
         root = np.linalg.cholesky(rbf_kernel(P, gamma=0.3))
         g = cp.Variable((30, 3))
         slack = root @ g
         cost = cp.sum_squares(f) + epsilon * cp.sum_squares(g) + 2 * C * cp.sum(slack)
-        cost += C * cp.sum_squares(T - X @ f - slack)
+        cost += C * cp.sum_squares(T - fitted - slack)
         model.set_params(privileged_kernel="rbf", privileged_gamma=0.3)
     cp.Problem(cp.Minimize(cost)).solve(solver="CLARABEL")
-    gap = model.fit(X, y, privileged=P).decision_function(X) - X @ f.value
+    gap = model.fit(X, y, privileged=P).decision_function(X) - fitted.value
     assert_allclose(gap - (gap[:, :1] if objective == "Eq. 9" else 0), 0, atol=1e-6)
 
 
@@ -93,10 +104,12 @@ def test_leave_one_out_matches_refitting(seed, with_privilege):
             assert_allclose(predicted[i], expected, atol=1e-9)
 
 
-def test_chosen_c_is_that_of_ridge_cv():
+@pytest.mark.parametrize("n_noise", [0, 100])
+def test_chosen_c_is_that_of_ridge_cv(n_noise):
     X, _, y = cohort(n=60)
+    X = np.c_[X, np.random.default_rng(1).normal(size=(60, n_noise))]
     Cs = np.logspace(-3, 3, 13)
-    ridge = RidgeCV(1 / Cs, fit_intercept=False).fit(X, np.eye(3)[y])
+    ridge = RidgeCV(1 / Cs).fit(X, np.eye(3)[y])
     assert pytest.approx(1 / ridge.alpha_) == KELMClassifier(Cs, "linear").fit(X, y).C_
 
 
@@ -134,11 +147,13 @@ def test_bad_data(make):
         ((X, 0 * y), "one class"),
         ((X, np.where(y, "a", None)), "missing labels"),
         ((X, y, P[:-1]), "29 rows"),
-        ((X, y, P * np.nan), "privileged contains NaN"),
         ((X, y, np.abs(P) * np.inf), "privileged contains inf"),
     ]:
         with pytest.raises(ValueError, match=message):
             make().fit(*arguments)
+    if make is not EKMKELMPlusClassifier:  # which imputes
+        with pytest.raises(ValueError, match="privileged contains NaN"):
+            make().fit(X, y, P * np.nan)
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import f_oneway, ttest_ind
 from sklearn.feature_selection import mutual_info_classif
+from sklearn.metrics import mutual_info_score
 
 from mklrepro.privileged import TTestMISelector
 from mklrepro.privileged.selection import mutual_information, t_test
@@ -39,6 +40,25 @@ def test_tied_values_give_the_discrete_information():
     y = np.arange(1000) // 500
     X = np.c_[y, np.arange(1000) % 2, np.ones(1000)].astype(float)
     assert_allclose(mutual_information(X, y), [np.log(2), 0, 0], atol=0.03)
+
+
+@given(seeds, st.sampled_from([3, 12, 100]))
+def test_selection_among_tied_values_ignores_the_order_of_the_rows(seed, n_values):
+    rng = np.random.default_rng(seed)
+    X = rng.integers(n_values, size=(80, 30)) * 0.01 + 2.5
+    y = X[:, :8].sum(axis=1) > np.median(X[:, :8].sum(axis=1))
+    order = rng.permutation(80)
+    first, second = TTestMISelector().fit(X, y), TTestMISelector().fit(X[order], y[order])
+    assert_array_equal(first.selected_, second.selected_)
+    assert_allclose(first.scores_, second.scores_, atol=1e-12)
+
+
+def test_discrete_columns_are_ranked_as_by_their_exact_information():
+    rng = np.random.default_rng(0)
+    X = rng.integers(0, 3, (80, 30)).astype(float)
+    y = X[:, :8].sum(axis=1) + rng.normal(size=80) > 8
+    exact = np.array([mutual_info_score(column.astype(int), y) for column in X.T])
+    assert set(TTestMISelector(3).fit(X, y).selected_) == set(np.argsort(-exact)[:3])
 
 
 def test_information_ranks_only_what_passed_the_test():

@@ -35,6 +35,8 @@ def main(scratch: Path) -> None:
     assert len(studies) == 2, "The guide's first block should run both studies."
     for command in studies:
         run(*shlex.split(command), "--quick", cwd=scratch / "class" / "samples")
+    (apply,) = re.findall(r"^mklrepro apply .*", guide.split("```")[1], re.MULTILINE)
+    run(*shlex.split(apply), cwd=scratch / "class" / "samples")
 
     def run_blank(source: Path) -> None:
         run("papermill", source, source.name, "-p", "seed", "3", "--no-progress-bar")

@@ -87,7 +87,7 @@ def chance_test(
         delayed(best_auc)(cohort, main, repeats, batch) for batch in batches
     )
     observed, *null = np.concatenate(statistics)
-    as_good = np.count_nonzero(np.array(null) >= observed - 1e-12)
+    as_good = int(np.count_nonzero(np.array(null) >= observed - 1e-12))
     return ChanceTest(float(observed), np.array(null), (1 + as_good) / (1 + n_permutations))
 
 

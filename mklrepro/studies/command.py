@@ -86,7 +86,7 @@ def add_study_commands(subparsers: Any) -> None:
             "--jobs",
             type=at_least(1),
             metavar="N",
-            help="processes; default: up to 4 for a large cohort",
+            help="processes; default: 1",
         )
         option("--scheduler", metavar="ADDRESS", help="run resamples or folds on this Dask cluster")
 

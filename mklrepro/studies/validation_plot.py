@@ -33,7 +33,7 @@ def validation_figure(
         ax.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03), aspect="equal")
     roc.set(xlabel="1 − specificity", ylabel="Sensitivity", title="ROC curve")
     calibration.set(xlabel="Probability given", ylabel="Share observed", title="Calibration")
-    figure.legend(title="Class", loc="outside left center")
+    calibration.legend(title="Class", loc="upper left", fontsize=8)
 
     chart = ConfusionMatrixDisplay(confusion.to_numpy(), display_labels=classes)
     chart.plot(cmap="Blues", colorbar=False, ax=counts, values_format="d")
