@@ -9,6 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
+from scipy.special import logit
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
 from mklrepro import EKMKELMPlusClassifier, load_model
@@ -113,10 +115,8 @@ def test_probabilities_are_calibrated_with_a_rare_class(tmp_path):
     result = model.read([folders[1] / "grey_matter.csv"], [folders[1] / "sheet.csv"])
     ill = result.labels.dropna() == "patient"
     probability = result.predictions.probability[ill.index]
-    bins = pd.cut(probability, [-1, 0.05, 0.2, 0.5, 1])
-    np.testing.assert_allclose(
-        ill.groupby(bins).mean(), probability.groupby(bins).mean(), atol=0.09
-    )
+    slope = LogisticRegression().fit(logit(probability.to_frame()), ill).coef_.item()
+    assert probability.mean() == pytest.approx(ill.mean(), abs=0.02) and 0.65 < slope < 1.5
     assert result.predictions.unusual.mean() < 0.03
 
 
