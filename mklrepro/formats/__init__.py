@@ -1,0 +1,1 @@
+"""The files that other programs write, a module for each."""
