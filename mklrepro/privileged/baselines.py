@@ -95,8 +95,10 @@ class SVMBaseline(TunedClassifier):
 
 def _logistic_path(fold: Fold, X: np.ndarray, Cs: Sequence[float]) -> Iterable[LogisticRegression]:
     logistic = LogisticRegression(warm_start=True, max_iter=1000)
-    for logistic.C in Cs:
-        yield logistic.fit(X[: fold.n], fold.labels, fold.weights)
+    for C in Cs:
+        # C multiplies the loss, as the weights do. Its own parameter is renamed and inverted in
+        # scikit-learn 1.10, whereas this means the same in every version.
+        yield logistic.fit(X[: fold.n], fold.labels, C * fold.weights)
 
 
 def logistic_scores(fold: Fold, view: Hashable, grid: Grid) -> Iterable[np.ndarray]:
