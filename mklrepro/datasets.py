@@ -35,6 +35,11 @@ CREDITS = {
     "rmarkello/abagen, BSD-3-Clause.",
 }
 PARALLEL_DOWNLOADS = 8
+CONNECT_SECONDS = 10  # short, since a firewall that drops packets makes every notebook wait this
+SILENCE_SECONDS = 60  # that a server may pause for; a download as a whole has no limit
+ATTEMPTS = 4
+FIRST_PAUSE_SECONDS = 1  # between attempts; it doubles each time
+BUSY_STATUSES = (408, 429, 500, 502, 503, 504)
 LUDB_LEADS = ("I", "II", "V1", "V5")
 #: In a whole beat's nine annotations, "(p)(N)(t)", the positions of those that bound its phases.
 LUDB_MARKS = {"p_onset": 0, "p_end": 2, "qrs_onset": 3, "qrs_end": 5, "t_end": 8}
@@ -71,15 +76,45 @@ def _find_or_download(name: str, url: str, sha256: str) -> Path:
     if folder and (local := Path(folder, name).expanduser()).is_file():
         return local
     cached = pooch.os_cache("mklrepro") / name
-    pooch.get_logger().setLevel("WARNING")  # its progress lines would put paths in notebooks
     try:
-        download = pooch.HTTPDownloader(timeout=4)
-        pooch.retrieve(url, sha256, cached.name, cached.parent, downloader=download)
+        _download(url, sha256, cached)
     except (OSError, ValueError) as error:  # pooch reports a wrong checksum as ValueError
         cause = "wrong checksum" if type(error) is ValueError else type(error).__name__
-        where = "is not in MKLREPRO_DATA" if folder else "is not on disk (MKLREPRO_DATA is unset)"
+        if not folder:
+            where = "is not on disk (MKLREPRO_DATA is unset)"
+        elif Path(folder).expanduser().is_dir():
+            where = "is not in MKLREPRO_DATA"
+        else:  # JupyterLab starts each notebook in its own folder, where a relative path fails
+            where = "is not on disk (MKLREPRO_DATA names no folder; give its full path)"
         raise DataUnavailableError(f"{name} {where} and its download failed: {cause}.") from error
     return cached
+
+
+def _download(url: str, sha256: str, path: Path) -> None:
+    """Download to `path` unless the right file is there, trying again where that could help."""
+    from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_exponential
+
+    pooch.get_logger().setLevel("WARNING")  # its progress lines would put paths in notebooks
+    downloader = pooch.HTTPDownloader(timeout=(CONNECT_SECONDS, SILENCE_SECONDS))
+    retrying = Retrying(
+        retry=retry_if_exception(_is_passing),
+        stop=stop_after_attempt(ATTEMPTS),
+        wait=wait_exponential(FIRST_PAUSE_SECONDS),
+        reraise=True,
+    )
+    retrying(pooch.retrieve, url, sha256, path.name, path.parent, downloader=downloader)
+
+
+def _is_passing(error: BaseException) -> bool:
+    """Whether a server was reached, and then was busy, fell silent or hung up."""
+    from requests import HTTPError, RequestException
+    from urllib3.exceptions import MaxRetryError
+
+    if isinstance(error, HTTPError) and error.response is not None:
+        return error.response.status_code in BUSY_STATUSES
+    # requests wraps this in every failure to connect, as on a machine with no network.
+    unreachable = any(isinstance(cause, MaxRetryError) for cause in error.args)
+    return isinstance(error, RequestException) and not unreachable
 
 
 def load_tdi() -> tuple[pd.DataFrame, pd.DataFrame]:

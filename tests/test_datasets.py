@@ -1,7 +1,8 @@
 import hashlib
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from threading import Thread
+from threading import Event, Thread
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -11,12 +12,32 @@ from mklrepro import datasets, progress
 from mklrepro.datasets import DataUnavailableError, fetch, fetch_listed
 
 
+class Unreliable(SimpleHTTPRequestHandler):
+    """Answers each request with the next of the server's `faults`, and then properly."""
+
+    def do_GET(self):
+        self.server.requests += 1
+        fault = self.server.faults.pop(0) if self.server.faults else None
+        if fault is None:
+            super().do_GET()
+        elif fault == "busy":
+            self.send_error(503)
+        elif fault in ("cut short", "stalled"):
+            self.send_response(200)
+            self.send_header("Content-Length", "4")
+            self.end_headers()
+            self.wfile.write(b"a,")
+        if fault in ("silent", "stalled"):
+            self.server.finished.wait()
+
+
 @pytest.fixture
 def server(tmp_path, monkeypatch):
     """A download list whose addresses are on a server of this test's own."""
     (tmp_path / "served").write_bytes(b"a,b\n")
-    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    handler = partial(Unreliable, directory=tmp_path)
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as http:
+        http.faults, http.requests, http.finished = [], 0, Event()
         Thread(target=http.serve_forever, args=[0.01], daemon=True).start()
         root, digest = f"http://127.0.0.1:{http.server_port}", hashlib.sha256(b"a,b\n").hexdigest()
         sums = f"{digest} records/good\n{digest} records/changed\n"
@@ -33,9 +54,11 @@ def server(tmp_path, monkeypatch):
         )
         monkeypatch.setattr(datasets, "DOWNLOADS", tmp_path / "list.csv")
         monkeypatch.setattr(datasets.pooch, "os_cache", lambda _: tmp_path / "cache")
+        monkeypatch.setattr(datasets, "FIRST_PAUSE_SECONDS", 0)
         monkeypatch.delenv("MKLREPRO_DATA", raising=False)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         yield http
+        http.finished.set()
         http.shutdown()
 
 
@@ -50,6 +73,22 @@ def test_a_failed_download_says_why_and_keeps_nothing(server, tmp_path, name, ca
     with pytest.raises(DataUnavailableError, match=f"set/{name}.csv.*MKLREPRO_DATA.*{cause}"):
         fetch(f"set/{name}.csv")
     assert not list((tmp_path / "cache/set").iterdir())
+    assert server.requests == 1  # asking again would not help
+
+
+@pytest.mark.parametrize("fault", ["busy", "hung up", "cut short", "silent", "stalled"])
+def test_a_download_is_tried_again(server, monkeypatch, fault):
+    monkeypatch.setattr(datasets, "SILENCE_SECONDS", 0.5)
+    server.faults = [fault]
+    assert fetch("set/good.csv").read_bytes() == b"a,b\n"
+    assert not server.faults
+
+
+def test_a_server_that_stays_busy_is_given_up(server):
+    server.faults = ["busy"] * 100
+    with pytest.raises(DataUnavailableError, match="HTTPError"):
+        fetch("set/good.csv")
+    assert server.requests == datasets.ATTEMPTS
 
 
 def test_listed_files_are_checked_against_the_list_under_a_bar(server, tmp_path, monkeypatch):
@@ -69,11 +108,19 @@ def test_a_changed_list_of_checksums_is_refused(server, tmp_path):
         fetch_listed("set/SUMS", ["records/changed"])
 
 
-def test_no_connection_means_unavailable(server):
+def test_no_connection_means_unavailable_at_the_first_attempt(server, monkeypatch):
     server.shutdown()
     server.server_close()
+    monkeypatch.setattr(datasets.pooch, "retrieve", retrieve := Mock(wraps=datasets.pooch.retrieve))
     with pytest.raises(DataUnavailableError, match="ConnectionError"):
         fetch("set/good.csv")
+    assert retrieve.call_count == 1
+
+
+def test_a_data_folder_that_is_not_there_is_pointed_out(server, monkeypatch):
+    monkeypatch.setenv("MKLREPRO_DATA", "no/such/folder")
+    with pytest.raises(DataUnavailableError, match="MKLREPRO_DATA names no folder"):
+        fetch("set/gone.csv")
 
 
 def test_the_local_folder_comes_first(server, tmp_path, monkeypatch):
