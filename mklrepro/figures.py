@@ -1,13 +1,16 @@
 """One look for every figure, and the two ways a notebook shows one: fixed, or with sliders."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import matplotlib.pyplot as plt
 from IPython.display import Image, display
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
+from matplotlib.text import Text
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, RED, GREEN, ORANGE = "#0072B2", "#D55E00", "#009E73", "#E69F00"
@@ -17,6 +20,9 @@ GROUP_COLOURS = {"control": BLUE, "HFPEF": RED}
 GRADE_COLOURS = {1: BLUE, 2: SKY, 3: ORANGE, 4: RED}
 
 _SCREEN_DPI, _PNG_DPI = 96, 144
+_MISSING_GLYPH = r"Glyph \d+ .* missing from|Matplotlib currently does not support \w+ natively"
+_REGULAR_WEIGHT = 400
+_PLACEHOLDER_FONTS = ("Last Resort", "LastResort", ".LastResort")  # a box for every character
 _STYLE: dict[Any, Any] = {
     "axes.prop_cycle": plt.cycler(color=PALETTE),
     "axes.spines.right": False,
@@ -42,11 +48,20 @@ def figure_writer(
     The PDF embeds TrueType fonts, as journals ask. That takes longer than drawing most figures,
     so a `draft` has Type 3 fonts, which look the same.
     """
-    plt.rcParams.update(_STYLE | {"pdf.fonttype": 3 if draft else 42})
+    # From matplotlib's defaults, whatever the user's matplotlibrc says.
+    plt.style.use(["default", _STYLE, {"pdf.fonttype": 3 if draft else 42}])
+    warnings.filterwarnings("ignore", _MISSING_GLYPH)  # `show` says it once, in plain words
+    reported: set[str] = set()
 
     def show(figure: Figure, name: str, alt_text: str) -> None:
-        png, width = _render(figure)
-        display(Image(png, width=width, alt=alt_text))
+        png, width, undrawn = _render(figure)
+        display(Image(png, width=width, metadata={"alt": alt_text}))
+        if new := sorted(undrawn - reported):
+            reported.update(new)
+            print(
+                f"The figures show boxes for {' '.join(new)}, which no font here has.\n"
+                "Install one, such as a Noto font, and delete matplotlib's cache folder."
+            )
         if folder is not None:
             Path(folder).mkdir(parents=True, exist_ok=True)
             Path(folder, f"{name}.png").write_bytes(png)
@@ -74,7 +89,7 @@ def explore(draw: Callable[..., Figure], **choices: Sequence[Any]) -> None:
 
     def redraw(_change: object = None) -> None:
         figure = draw(**{name: slider.value for name, slider in sliders.items()})
-        picture.value, picture.width = _render(figure)
+        picture.value, picture.width, _ = _render(figure)
 
     for slider in sliders.values():
         slider.observe(redraw, "value")
@@ -84,9 +99,42 @@ def explore(draw: Callable[..., Figure], **choices: Sequence[Any]) -> None:
     display(panel._repr_mimebundle_() | {"text/plain": fallback}, raw=True)
 
 
-def _render(figure: Figure) -> tuple[bytes, int]:
-    """Close the figure, and return it as a PNG with its width on screen."""
-    png = BytesIO()
-    figure.savefig(png, format="png", metadata={"Software": None})
+def _render(figure: Figure) -> tuple[bytes, int, set[str]]:
+    """Close the figure. Return it as a PNG, its width on screen, and the characters it lacks."""
+    undrawn: set[str] = set()
+    try:
+        png = _png(figure, on_missing_glyph="error")
+    except UserWarning:  # searching the fonts is slow, so only a figure that needs it does
+        undrawn = _borrow_fonts(figure)
+        png = _png(figure, on_missing_glyph="ignore")
     plt.close(figure)
-    return png.getvalue(), round(figure.get_figwidth() * _SCREEN_DPI)
+    return png, round(figure.get_figwidth() * _SCREEN_DPI), undrawn
+
+
+def _png(figure: Figure, on_missing_glyph: Literal["error", "ignore"]) -> bytes:
+    png = BytesIO()
+    with warnings.catch_warnings():
+        warnings.filterwarnings(on_missing_glyph, _MISSING_GLYPH)
+        figure.savefig(png, format="png", metadata={"Software": None})
+    return png.getvalue()
+
+
+def _borrow_fonts(figure: Figure) -> set[str]:
+    """Draw other scripts in whichever installed fonts have them, and return what none has."""
+    with warnings.catch_warnings(action="ignore"):
+        figure.draw_without_rendering()  # tick labels have no text until they are drawn
+    texts = figure.findobj(Text)
+    missing = {character for text in texts for character in text.get_text()} - {"\n"}
+    regular = {font.name for font in fontManager.ttflist if font.weight == _REGULAR_WEIGHT}
+    families = []
+    for family in [*plt.rcParams["font.family"], *sorted(regular)]:
+        font = get_font(findfont(FontProperties(family=[family])))
+        found = {character for character in missing if font.get_char_index(ord(character))}
+        if found and not family.startswith(_PLACEHOLDER_FONTS):
+            families.append(family)
+            missing -= found
+        if not missing:
+            break
+    for text in texts:
+        text.set_fontfamily(families or text.get_fontfamily())
+    return missing
