@@ -6,18 +6,27 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
+from mklrepro.running import machine
 from mklrepro.studies.command import add_study_commands, at_least
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Return 0; or 2 if the input or the machine is at fault; or 1, for a bug of ours."""
+    machine.tolerate_any_console()
     arguments = _parser().parse_args(argv)
     try:
+        machine.fit_address_limit()
         return arguments.run(arguments)
-    except (ValueError, OSError) as error:
-        print(f"mklrepro: {error}", file=sys.stderr)
-        return 2
     except KeyboardInterrupt:
         return 130
+    except (ValueError, OSError) as error:
+        cause = str(error)
+    except Exception as error:
+        if not machine.is_out_of_memory(f"{type(error).__name__}: {error}"):
+            raise
+        cause = machine.out_of_memory(str(error))
+    print(f"mklrepro: {cause}", file=sys.stderr)
+    return 2
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -62,16 +71,17 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _reproduce(arguments: argparse.Namespace) -> int:
+    from mklrepro.running.execute import exit_code
     from mklrepro.running.reproduce import reproduce
 
     settings = {"seed": str(arguments.seed), "quick": str(arguments.quick)}
     settings |= dict(arguments.parameters)
     outcomes = reproduce(arguments.out, settings, arguments.only, arguments.timeout)
     print(f"Report: {arguments.out / 'index.html'}")
-    failed = {name: message for name, (status, message) in outcomes.items() if status == "failed"}
-    for name, message in failed.items():
-        print(f"mklrepro: {name} failed: {message}", file=sys.stderr)
-    return 1 if failed else 0
+    for name, outcome in outcomes.items():
+        if exit_code([outcome]):
+            print(f"mklrepro: {name} {outcome.status}: {outcome.message}", file=sys.stderr)
+    return exit_code(outcomes.values())
 
 
 def _init(arguments: argparse.Namespace) -> int:

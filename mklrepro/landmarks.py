@@ -52,8 +52,19 @@ def map_blocks(function: Callable[[np.ndarray], np.ndarray], X: np.ndarray) -> n
 
 def require_memory(n_bytes: float, advice: str) -> None:
     """Refuse a job that needs more memory than is free, saying how much and what to do."""
-    if n_bytes > 1e8 and n_bytes > (free := psutil.virtual_memory().available):
+    if n_bytes > 1e8 and n_bytes > (free := _free_memory()):
         raise JobTooLargeError(
             f"This needs about {n_bytes / 1e9:,.1f} GB of memory, "
             f"and {free / 1e9:,.1f} GB is free. {advice}"
         )
+
+
+def _free_memory() -> int:
+    """The bytes that the machine has free, or that `ulimit -v` still allows if those are fewer."""
+    free = psutil.virtual_memory().available
+    if hasattr(psutil, "RLIMIT_AS"):  # Windows and macOS enforce no such limit
+        process = psutil.Process()
+        limit, _ = process.rlimit(psutil.RLIMIT_AS)
+        if limit != psutil.RLIM_INFINITY:
+            free = min(free, limit - process.memory_info().vms)
+    return free

@@ -27,7 +27,8 @@ def bars_on_terminal() -> Iterator[None]:
     if TERMINAL not in os.environ:
         yield
         return
-    with Path(os.environ[TERMINAL]).open("w", encoding="utf-8") as file, redirect_stderr(file):
+    terminal = Path(os.environ[TERMINAL])
+    with terminal.open("w", encoding="locale", errors="replace") as file, redirect_stderr(file):
         yield
 
 

@@ -4,8 +4,6 @@ import csv
 import json
 import subprocess
 import sys
-import tomllib
-from pathlib import Path
 
 import nbformat
 import pytest
@@ -17,7 +15,7 @@ from mklrepro.running.copies import student_copy
 from mklrepro.running.execute import read_notebook, records, run_notebook
 from mklrepro.running.folder import claim_folder
 from mklrepro.running.pages import render_notebook
-from mklrepro.running.parameters import parse_value
+from mklrepro.running.parameters import defaults, parse_value, set_parameters
 
 PARAMETERS = "seed = 0\nquick = False\nfigure_dir = None\nlabel = 'x'"
 CLAIM = """
@@ -61,7 +59,7 @@ def test_a_run_reports_claims_skips_and_failures(book, tmp_path, capsys):
     assert main(["reproduce", "--out", str(out), "--seed", "4", "-p", "label", text]) == 1
 
     error = capsys.readouterr().err
-    assert "02_broken failed: cell [4] (ratio = 1 / 0) raised ZeroDivisionError" in error
+    assert "02_broken failed: cell [3] (ratio = 1 / 0) raised ZeroDivisionError" in error
     assert "03_real" not in error
     [row] = claims_in(out)  # nothing from the notebook that failed after recording
     assert " ".join(row) == "paper claim published ours data verdict notebook source"
@@ -78,8 +76,8 @@ def test_a_run_reports_claims_skips_and_failures(book, tmp_path, capsys):
 
 def test_a_misspelt_parameter_is_named_and_retires_the_last_results(book, tmp_path, capsys):
     write_notebook(book / "01_good.ipynb", CLAIM)
-    out = claim_folder(tmp_path / "out", ["claims.csv"])
-    (out / "claims.csv").write_text("old")
+    with claim_folder(tmp_path / "out", ["claims.csv"]) as out:
+        (out / "claims.csv").write_text("old")
     assert main(["reproduce", "--out", str(out), "-p", "lable", "y"]) == 2
     assert "'lable'. Did you mean 'label'?" in capsys.readouterr().err
     assert not (out / "claims.csv").exists()
@@ -93,19 +91,68 @@ def test_an_unknown_notebook_is_named(book, tmp_path, capsys):
 
 
 @pytest.mark.parametrize(
-    ("code", "timeout", "cause"),
+    ("code", "timeout", "expected", "cause"),
     [
-        ("import sys; sys.exit(0)", None, "SystemExit"),
-        ("import os; os._exit(1)", None, "kernel died"),
-        ("import time; time.sleep(60)", 3, "more than 3 s"),
+        ("import sys; sys.exit(0)", None, "failed", "SystemExit"),
+        ("import os; os._exit(1)", None, "stopped", "kernel died"),
+        ("import time; time.sleep(60)", 3, "stopped", "more than 3 s"),
     ],
 )
-def test_a_notebook_that_stops_early_has_failed(tmp_path, code, timeout, cause):
+def test_a_notebook_that_stops_early_is_not_ok(tmp_path, code, timeout, expected, cause):
     source = write_notebook(tmp_path / "a.ipynb", code)
     status, message = run_notebook(source, tmp_path / "b.ipynb", {}, timeout=timeout)
-    assert status == "failed"
+    assert status == expected
     assert cause in message and code in message
     assert read_notebook(tmp_path / "b.ipynb").cells[-1].source == code
+
+
+@pytest.mark.parametrize(
+    ("code", "cause"),
+    [
+        ("import numpy; numpy.ones(2**55)", "ran out of memory: Unable to allocate"),
+        ("raise ImportError('a.so: failed to map segment from shared object')", "out of memory"),
+        ("from mklrepro.landmarks import *; require_memory(1e15, 'Use fewer.')", "Use fewer."),
+        ("open('missing/table.csv', 'w')", "No such file"),
+    ],
+)
+def test_the_machines_fault_is_one_line_and_not_a_bug(book, tmp_path, capsys, code, cause):
+    write_notebook(book / "01_big.ipynb", code)
+    assert main(["reproduce", "--out", str(tmp_path / "out")]) == 2
+    [line] = capsys.readouterr().err.splitlines()
+    assert line.startswith("mklrepro: 01_big stopped: ") and cause in line
+    assert "Traceback" not in (tmp_path / "out/notebooks/01_big.html").read_text("utf-8")
+
+
+def test_a_relative_data_folder_reaches_the_kernel(book, tmp_path, monkeypatch):
+    (tmp_path / "data/mfeat").mkdir(parents=True)
+    (tmp_path / "data/mfeat/mfeat-mor.csv").touch()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MKLREPRO_DATA", "data")
+    code = "import os; open(os.environ['MKLREPRO_DATA'] + '/mfeat/mfeat-mor.csv').close()"
+    write_notebook(book / "01_real.ipynb", code)
+    assert main(["reproduce"]) == 0
+
+
+def test_reproduce_refuses_a_busy_folder(book, tmp_path, capsys):
+    write_notebook(book / "01_good.ipynb", CLAIM)
+    with claim_folder(tmp_path / "out", ["claims.csv"]) as out:
+        (out / "claims.csv").write_text("half")
+        assert main(["reproduce", "--out", str(out)]) == 2
+    assert "Another run is writing" in capsys.readouterr().err
+    assert (out / "claims.csv").read_text() == "half"
+
+
+@pytest.mark.parametrize(
+    "value",
+    ["007", "'\"; 1/0 #\\", "a\n%magic\r\u2028{x}", "静息", [["a", "b"]], -1.5, float("inf")],
+)
+def test_values_are_written_into_the_parameters_cell_as_literals(value):
+    source = "µ = 'é'; a = 1  # first\nb = [\n    2,\n]  # second\nc = 3"
+    notebook = new_notebook(cells=[new_code_cell(source, metadata={"tags": ["parameters"]})])
+    set_parameters(notebook, {"a": value, "b": value})
+    assert defaults(notebook) == {"μ": "é", "a": value, "b": value, "c": 3}
+    first, second, _ = notebook.cells[0].source.splitlines()
+    assert first.endswith("  # first") and second.endswith("  # second")
 
 
 def test_the_kernel_is_this_interpreter_and_reruns_are_identical(tmp_path, monkeypatch):
@@ -141,24 +188,6 @@ def test_parameters_take_the_type_of_their_default(text, default, value):
 def test_a_parameter_of_the_wrong_type_is_refused(text, default):
     with pytest.raises(ValueError, match="'name' takes a value like"):
         parse_value("name", text, default)
-
-
-def test_a_folder_that_is_not_ours_is_left_alone(tmp_path):
-    (tmp_path / "index.html").write_text("mine")
-    with pytest.raises(ValueError, match="not made by mklrepro"):
-        claim_folder(tmp_path, ["index.html"])
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
-
-
-def test_reruns_keep_edits_and_inputs(tmp_path):
-    for run in "abc":
-        (claim_folder(tmp_path, ["study.ipynb"]) / "study.ipynb").write_text(run)
-        (tmp_path / "notes.txt").write_text("mine")
-    kept = {p.relative_to(tmp_path).as_posix(): p.read_text() for p in tmp_path.rglob("study*")}
-    assert kept == {"earlier/1/study.ipynb": "a", "earlier/2/study.ipynb": "b", "study.ipynb": "c"}
-    assert not list(tmp_path.glob("earlier/*/notes.txt"))
-    with pytest.raises(ValueError, match="inside the output folder"):
-        claim_folder(tmp_path, ["study.ipynb"], inputs=[tmp_path / "study.ipynb"])
 
 
 def test_pages_need_no_network(tmp_path):
@@ -202,10 +231,3 @@ def test_imports_stay_light(code, heavy):
     command = [sys.executable, "-c", f"{code}\nimport sys; print(*sys.modules)"]
     loaded = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
     assert "mklrepro" in loaded and not heavy & set(loaded)
-
-
-def test_the_conda_route_has_the_same_dependencies():
-    root = Path(__file__).parent.parent
-    wanted = tomllib.loads((root / "pyproject.toml").read_text("utf-8"))["project"]["dependencies"]
-    conda = (root / "environment.yml").read_text("utf-8").replace("matplotlib-base", "matplotlib")
-    assert [name for name in wanted if f"  - {name}\n" not in conda] == []

@@ -15,6 +15,7 @@ import nbformat
 
 from mklrepro.claims import CLAIMS
 from mklrepro.running.execute import code_digest, read_notebook, records
+from mklrepro.running.parameters import parameters_cell
 
 ROOT = Path(__file__).parent.parent
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
@@ -57,11 +58,7 @@ def refresh(results: Path) -> None:
         if any(o.output_type == "error" for c in notebook.cells for o in c.get("outputs", [])):
             sys.exit(f"{path.name} did not run to its end, so nothing was refreshed.")
     for path, notebook in executed.items():
-        notebook.cells = [cell for cell in notebook.cells if cell.id != "injected"]
-        code = (cell for cell in notebook.cells if cell.cell_type == "code")
-        for number, cell in enumerate(code, start=1):
-            for part in (cell, *(o for o in cell.outputs if "execution_count" in o)):
-                part.execution_count = number
+        parameters_cell(notebook).source = parameters_cell(read_notebook(path)).source
         nbformat.write(notebook, path)
     shutil.rmtree(ROOT / "figures", ignore_errors=True)
     shutil.copytree(results / "figures", ROOT / "figures")
@@ -80,7 +77,7 @@ def differences(results: Path) -> Iterator[str]:
         )
     if FINDINGS.findall(README.read_text("utf-8")) != [findings(results)]:
         yield "README.md: its findings differ from this run's"
-    names = [{path.name for path in (folder / "figures").iterdir()} for folder in (ROOT, results)]
+    names = [{path.name for path in folder.glob("figures/[0-9]*")} for folder in (ROOT, results)]
     yield from (f"figures/{name}: only on one side" for name in sorted(names[0] ^ names[1]))
 
 

@@ -1,10 +1,12 @@
 """Execute one notebook in this interpreter, and keep it however far it got."""
 
+import builtins
 import hashlib
-import subprocess
-from collections.abc import Callable
+import logging
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from tempfile import TemporaryFile
+from typing import IO, Any, Literal, NamedTuple
 
 import nbformat
 from jupyter_client.kernelspec import KernelSpecManager
@@ -12,26 +14,45 @@ from jupyter_client.manager import AsyncKernelManager
 from nbclient.exceptions import CellTimeoutError, DeadKernelError
 from nbformat import NotebookNode
 from papermill.engines import papermill_engines
-from papermill.parameterize import parameterize_notebook
 
-from mklrepro.running.parameters import defaults, require_known
+from mklrepro.running.machine import is_out_of_memory, kernel_environment, out_of_memory
+from mklrepro.running.parameters import parameters_cell, set_parameters
+from mklrepro.running.reruns import GUARD
+
+# Our errors that blame the input or the machine. The built-in OSErrors do too.
+_REFUSALS = ("InputError", "JobTooLargeError")
+
+# papermill would print a line of its own about each failure that is reported here.
+logging.getLogger("papermill").addHandler(logging.NullHandler())
 
 
 class Outcome(NamedTuple):
-    status: Literal["ok", "skipped", "failed"]
+    """How a notebook ended: "failed" by a bug, or "stopped" by its input, machine or time limit."""
+
+    status: Literal["ok", "skipped", "stopped", "failed"]
     message: str = ""
 
 
-class _ThisInterpreter(AsyncKernelManager):
-    def __init__(self, **options: Any) -> None:
-        # With no folder to search, "python3" means sys.executable and not the user's kernelspec.
-        super().__init__(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **options)
-        # Outputs hold patients' data, and travel by a port that other local users can open.
-        self.transport_encryption = "auto"
+def exit_code(outcomes: Iterable[Outcome]) -> int:
+    statuses = {outcome.status for outcome in outcomes}
+    if "failed" in statuses:
+        return 1
+    return 2 if "stopped" in statuses else 0
 
-    async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
-        # Cells' output reaches the notebook; the kernel's own chatter would break progress bars.
-        await super().start_kernel(**options, stderr=subprocess.DEVNULL)
+
+def _kernel_manager(log: IO[bytes]) -> type[AsyncKernelManager]:
+    class ThisInterpreter(AsyncKernelManager):
+        def __init__(self, **options: Any) -> None:
+            # With no folder to search, "python3" is sys.executable and not the user's kernelspec.
+            super().__init__(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **options)
+            # Outputs hold patients' data, and travel by a port that other local users can open.
+            self.transport_encryption = "auto"
+
+        async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
+            # Cells' output reaches the notebook; the kernel's own would break progress bars.
+            await super().start_kernel(**options, env=kernel_environment(), stdout=log, stderr=log)
+
+    return ThisInterpreter
 
 
 def read_notebook(path: Path) -> NotebookNode:
@@ -45,43 +66,62 @@ def run_notebook(
     on_cell: Callable[[], object] = lambda: None,
     timeout: int | None = None,
 ) -> Outcome:
-    """Run `source` in `target`'s folder and save it as `target`, with `timeout` seconds a cell."""
+    """Run `source` in `target`'s folder and save it as `target`, with `timeout` seconds a cell.
+
+    Raises ChildProcessError if no kernel starts, since then no other notebook would run either.
+    """
     notebook = read_notebook(source)
-    require_known(parameters, defaults(notebook))
     notebook.metadata.mklrepro = {"code_sha256": code_digest(notebook)}
     notebook.metadata.papermill = {}
-    for cell in notebook.cells:
-        cell.metadata.setdefault("tags", [])
-    notebook = parameterize_notebook(notebook, parameters, kernel_name="python3")
+    set_parameters(notebook, parameters)
     target.parent.mkdir(parents=True, exist_ok=True)
     try:
-        # The engine, not execute_notebook: that changes directory for every thread, and reads
-        # braces in a path as a template.
-        papermill_engines.execute_notebook_with_engine(
-            None,
-            notebook,
-            kernel_name="python3",
-            kernel_manager_class=_ThisInterpreter,
-            resources={"metadata": {"path": str(target.parent)}},
-            execution_timeout=timeout,
-            progress_bar=False,
-            record_timing=False,
-            store_widget_state=False,
-            on_cell_executed=lambda **_: on_cell(),
-        )
+        _execute(notebook, target.parent, on_cell, timeout)
         return _outcome(notebook)
     except CellTimeoutError:
-        return Outcome("failed", f"{_last_cell(notebook)} ran for more than {timeout} s")
+        return Outcome("stopped", f"{_last_cell(notebook)} ran for more than {timeout} s")
     except DeadKernelError:
-        return Outcome("failed", f"the kernel died in {_last_cell(notebook)}; out of memory?")
+        cause = f"probably {out_of_memory()}"
+        return Outcome("stopped", f"the kernel died in {_last_cell(notebook)}, {cause}")
     finally:
         _drop_ephemera(notebook)
+        parameters_cell(notebook).source += GUARD
         nbformat.write(notebook, target)
 
 
+def _execute(
+    notebook: NotebookNode, folder: Path, on_cell: Callable[[], object], timeout: int | None
+) -> None:
+    with TemporaryFile() as log:
+        try:
+            # The engine, not execute_notebook: that changes directory for every thread, and reads
+            # braces in a path as a template.
+            papermill_engines.execute_notebook_with_engine(
+                None,
+                notebook,
+                kernel_name="python3",
+                kernel_manager_class=_kernel_manager(log),
+                resources={"metadata": {"path": str(folder)}},
+                execution_timeout=timeout,
+                progress_bar=False,
+                record_timing=False,
+                store_widget_state=False,
+                on_cell_executed=lambda **_: on_cell(),
+            )
+        except RuntimeError as error:  # jupyter_client has no class for a failed start
+            if _started_cells(notebook):
+                raise
+            log.seek(0)
+            last_words = log.read().decode(errors="replace").strip().splitlines()
+            cause = last_words[-1] if last_words else str(error)
+            if is_out_of_memory(cause):
+                cause = out_of_memory(cause)
+            raise ChildProcessError(f"Jupyter's kernel did not start: {cause}") from error
+
+
 def count_cells(notebook: NotebookNode) -> int:
-    """How often `run_notebook` calls `on_cell`: for each code cell, and the injected one."""
-    return 1 + sum(cell.cell_type == "code" for cell in notebook.cells)
+    """How often `run_notebook` calls `on_cell`."""
+    return sum(cell.cell_type == "code" for cell in notebook.cells)
 
 
 def code_digest(notebook: NotebookNode) -> str:
@@ -101,18 +141,30 @@ def _outputs(notebook: NotebookNode) -> list[NotebookNode]:
 
 
 def _outcome(notebook: NotebookNode) -> Outcome:
-    for output in _outputs(notebook):
-        if output.output_type == "error":  # sys.exit(0) too: the cells after it never ran
-            if output.ename == "DataUnavailableError":
-                return Outcome("skipped", output.evalue)
-            cause = f"{output.ename}: {output.evalue}"
-            return Outcome("failed", f"{_last_cell(notebook)} raised {cause}")
-    return Outcome("ok")
+    # sys.exit(0) is an error too: the cells after it never ran.
+    error = next((output for output in _outputs(notebook) if output.output_type == "error"), None)
+    if error is None:
+        return Outcome("ok")
+    if error.ename == "DataUnavailableError":
+        return Outcome("skipped", error.evalue)
+    raised = f"{error.ename}: {error.evalue}"
+    if is_out_of_memory(raised):
+        message = f"{_last_cell(notebook)} ran {out_of_memory(error.evalue)}"
+    elif error.ename in _REFUSALS or issubclass(getattr(builtins, error.ename, object), OSError):
+        message = error.evalue
+    else:
+        return Outcome("failed", f"{_last_cell(notebook)} raised {raised}")
+    error.traceback = [message]  # only a bug needs its traceback in the report
+    return Outcome("stopped", message)
+
+
+def _started_cells(notebook: NotebookNode) -> list[NotebookNode]:
+    code = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    return [cell for cell in code if cell.metadata.papermill["start_time"]]
 
 
 def _last_cell(notebook: NotebookNode) -> str:
-    code = [cell for cell in notebook.cells if cell.cell_type == "code"]
-    started = [cell for cell in code if cell.metadata.papermill["start_time"]]
+    started = _started_cells(notebook)
     first_line = started[-1].source.partition("\n")[0]
     return f"cell [{len(started)}] ({first_line})"
 
@@ -125,5 +177,3 @@ def _drop_ephemera(notebook: NotebookNode) -> None:
     for cell in notebook.cells:
         tags = cell.metadata.get("tags")
         cell.metadata = {"tags": tags} if tags else {}
-        if tags == ["injected-parameters"]:
-            cell.id = "injected"

@@ -2,7 +2,7 @@
 
 import ast
 import contextlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from nbformat import NotebookNode
@@ -10,15 +10,37 @@ from nbformat import NotebookNode
 from mklrepro.views import suggest
 
 
+def parameters_cell(notebook: NotebookNode) -> NotebookNode:
+    return next(cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", []))
+
+
 def defaults(notebook: NotebookNode) -> dict[str, Any]:
     """The literals assigned in the cell tagged "parameters"."""
-    return {
-        ast.unparse(line.targets[0]): ast.literal_eval(line.value)
-        for cell in notebook.cells
-        if "parameters" in cell.metadata.get("tags", [])
-        for line in ast.parse(cell.source).body
-        if isinstance(line, ast.Assign)
-    }
+    assigned = _assignments(parameters_cell(notebook).source)
+    return {name: ast.literal_eval(value) for name, value in assigned.items()}
+
+
+def set_parameters(notebook: NotebookNode, parameters: Mapping[str, Any]) -> None:
+    """Write the values into the parameters cell itself, between its names and its comments.
+
+    papermill would add a second cell, which overrides whatever is later edited in the first.
+    """
+    cell = parameters_cell(notebook)
+    assigned = _assignments(cell.source)
+    require_known(parameters, assigned)
+    lines = cell.source.encode().splitlines(keepends=True)  # ast counts columns in bytes
+    for name, old in reversed(assigned.items()):  # from the end, so that positions stay true
+        if name in parameters:
+            first, last = old.lineno - 1, (old.end_lineno or old.lineno) - 1
+            before, after = lines[first][: old.col_offset], lines[last][old.end_col_offset :]
+            literal = ast.unparse(ast.Constant(parameters[name]))
+            lines[first : last + 1] = [before + literal.encode() + after]
+    cell.source = b"".join(lines).decode()
+
+
+def _assignments(source: str) -> dict[str, ast.expr]:
+    lines = (line for line in ast.parse(source).body if isinstance(line, ast.Assign))
+    return {ast.unparse(line.targets[0]): line.value for line in lines}
 
 
 def require_known(names: Iterable[str], known: Collection[str]) -> None:

@@ -5,11 +5,13 @@ import os
 import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 from threading import Event
 from typing import Any, get_args
 
 from joblib import cpu_count
+from jupyter_core.utils import ensure_event_loop
 from tqdm import tqdm
 
 from mklrepro.claims import CLAIMS, Data
@@ -17,6 +19,7 @@ from mklrepro.progress import share_terminal
 from mklrepro.resources import NOTEBOOKS
 from mklrepro.running.execute import Outcome, count_cells, read_notebook, records, run_notebook
 from mklrepro.running.folder import claim_folder
+from mklrepro.running.machine import ONE_THREAD
 from mklrepro.running.pages import render_notebook, title_of, write_page
 from mklrepro.running.parameters import defaults, parse_value, require_known
 
@@ -32,12 +35,11 @@ def reproduce(
 ) -> dict[str, Outcome]:
     """Run the notebooks, each with those of `settings` (as typed) that it declares."""
     # First, so that even a misspelt parameter leaves no older results looking like its own.
-    out = claim_folder(out, ["index.html", "claims.csv", "notebooks", "figures"])
-    plan = _plan(_select(only), settings)
-    outcomes = _run_all(plan, out / "notebooks", timeout)
-    _publish(
-        out, outcomes, {name: value for given in plan.values() for name, value in given.items()}
-    )
+    with claim_folder(out, ["index.html", "claims.csv", "notebooks", "figures"]) as folder:
+        plan = _plan(_select(only), settings)
+        outcomes = _run_all(plan, folder / "notebooks", timeout)
+        parameters = {name: value for given in plan.values() for name, value in given.items()}
+        _publish(folder, outcomes, parameters)
     return outcomes
 
 
@@ -69,7 +71,7 @@ def _run_all(
     plan: dict[Path, dict[str, Any]], folder: Path, timeout: int | None
 ) -> dict[str, Outcome]:
     # Kernels inherit this. One thread each is faster here, and sums in the same order everywhere.
-    os.environ.update({f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")})
+    os.environ.update(ONE_THREAD)
     share_terminal()
     cells = sum(count_cells(read_notebook(source)) for source in plan)
     progress = tqdm(total=cells, unit="cell", leave=False, disable=None)
@@ -82,7 +84,8 @@ def _run_all(
                 raise InterruptedError
 
         start = time.perf_counter()
-        outcome = run_notebook(source, folder / source.name, plan[source], on_cell, timeout)
+        with closing(ensure_event_loop()):  # Jupyter gives each thread a loop, and leaves it open
+            outcome = run_notebook(source, folder / source.name, plan[source], on_cell, timeout)
         line = f"{outcome.status:8}{source.stem:28}{time.perf_counter() - start:4.0f} s"
         progress.write(f"{line}  {outcome.message}".rstrip())
         return outcome

@@ -16,10 +16,12 @@ from mklrepro.brain.cohort import read_morphometry_cohort
 from mklrepro.heart.cohort import read_velocity_cohort
 from mklrepro.progress import share_terminal
 from mklrepro.resources import NOTEBOOKS
-from mklrepro.running.execute import count_cells, read_notebook, run_notebook
+from mklrepro.running.execute import count_cells, exit_code, read_notebook, run_notebook
 from mklrepro.running.folder import claim_folder
+from mklrepro.running.machine import expand_wildcards
 from mklrepro.running.pages import render_notebook
 from mklrepro.running.parameters import defaults
+from mklrepro.running.reruns import OUTPUTS
 from mklrepro.studies.brain_model import read_new_subjects
 from mklrepro.studies.notebook import workers
 from mklrepro.tables.problems import examples
@@ -29,7 +31,7 @@ READERS: dict[str, Callable[..., Any]] = {
     "morphometry": read_morphometry_cohort,
     "apply": read_new_subjects,
 }
-MODEL_FILE = "model.npz"
+FILE_PARAMETERS = ("traces", "project", "regions", "subjects", "model")
 PACKAGES = ("mklrepro", "numpy", "scipy", "pandas", "scikit-learn", "matplotlib", "papermill")
 
 
@@ -40,11 +42,9 @@ def run_study(name: str, out: Path, given: dict[str, Any]) -> int:
     """
     source = NOTEBOOKS / "studies" / f"{name}.ipynb"
     notebook = read_notebook(source)
-    given = given | {"figure_dir": "figures", "table_dir": "tables"}
-    entries = [source.name, "report.html", "record.json", "figures", "tables"]
-    if "model_file" in defaults(notebook):
-        given["model_file"] = MODEL_FILE
-        entries.append(MODEL_FILE)
+    outputs = {key: entry for key, entry in OUTPUTS.items() if key in defaults(notebook)}
+    files = {key: _expand(given[key]) for key in FILE_PARAMETERS if key in given}
+    given = given | files | outputs
     parameters = defaults(notebook) | given
     read = READERS[name]
     cohort = read(**{key: parameters[key] for key in inspect.signature(read).parameters})
@@ -56,7 +56,6 @@ def run_study(name: str, out: Path, given: dict[str, Any]) -> int:
     if unused := getattr(cohort, "unused", None):
         print(f"Columns not used: {examples(unused, 30)}.")
 
-    folder = claim_folder(out, entries, cohort.files)
     record = {
         "study": name,
         "status": "unfinished",
@@ -64,20 +63,33 @@ def run_study(name: str, out: Path, given: dict[str, Any]) -> int:
         "parameters": parameters,
         "sha256": {str(file): _checksum(file) for file in cohort.files},
     }
-    _write_json(folder / "record.json", record)
-    share_terminal()
-    cells = count_cells(notebook)
-    with tqdm(desc=name, total=cells, unit="cell", leave=False, disable=None) as bar:
-        status, message = run_notebook(source, folder / source.name, given, bar.update)
-    _write_json(folder / "record.json", record | {"status": status})
-    notice = "" if status == "ok" else f"The study did not finish: {message}"
-    render_notebook(folder / source.name, folder / "report.html", hide_code=True, notice=notice)
+    entries = [source.name, "report.html", "record.json", *outputs.values()]
+    with claim_folder(out, entries, cohort.files) as folder:
+        _write_json(folder / "record.json", record)
+        share_terminal()
+        cells = count_cells(notebook)
+        with tqdm(desc=name, total=cells, unit="cell", leave=False, disable=None) as bar:
+            outcome = run_notebook(source, folder / source.name, given, bar.update)
+        _write_json(folder / "record.json", record | {"status": outcome.status})
+        notice = "" if outcome.status == "ok" else f"The study did not finish: {outcome.message}"
+        render_notebook(folder / source.name, folder / "report.html", hide_code=True, notice=notice)
     print(f"Report: {out / 'report.html'}")
-    if (folder / MODEL_FILE).is_file() and MODEL_FILE in entries:
-        print(f"Model: {out / MODEL_FILE} (it holds the subjects' measurements; share it as data)")
+    if "model_file" in outputs and (model := out / outputs["model_file"]).is_file():
+        print(f"Model: {model} (it holds the subjects' measurements; share it as data)")
     if notice:
         print(f"mklrepro: {notice}", file=sys.stderr)
-    return 1 if notice else 0
+    # Unlike one notebook among ten, a study that was skipped has not done its job.
+    return exit_code([outcome]) or (2 if notice else 0)
+
+
+def _expand(files: str | list[str]) -> str | list[str]:
+    """Expand the wildcards in a parameter that takes several files, or just one."""
+    if isinstance(files, list):
+        return [match for pattern in files for match in expand_wildcards(pattern)]
+    matches = expand_wildcards(files)
+    if len(matches) > 1:
+        raise ValueError(f"One file is needed, but {files} matches {examples(matches)}.")
+    return matches[0]
 
 
 def _checksum(path: Path) -> str:
