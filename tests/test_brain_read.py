@@ -57,7 +57,7 @@ def test_hemispheres_join_by_id_without_summaries_or_zeros(tmp_path, written, se
 @pytest.mark.parametrize(
     ("name", "text", "column", "value"),
     [
-        ("a.txt", "Measure:volume\tLeft-Accumbens-area\tMaskVol\ns1\t0.0\t9", "volume", 0),
+        ("a.txt", "Measure:volume\t5th-Ventricle\tMaskVol\ns1\t0.0\t9", "volume", 0),
         ("a.txt", "Measure:volume\twm-lh-cuneus\tMaskVol\ns1\t5\t9", "white_matter", 5),
         ("ROI_aal3_Vgm.csv", "names;lSMA\ns1;5,512", "grey_matter", 5.512),
         ("a.csv", "id,GM_Vol,Insula_CSF_Vol,age\ns1,600,0.5,40", "csf", 0.5),
@@ -87,8 +87,8 @@ def test_a_subjects_folder_is_read_for_any_atlas(tmp_path):
 
 
 def test_differently_spelt_ids_need_a_pattern(tmp_path):
-    area = write(tmp_path, "area.csv", "id,a\nsub-IXI002,1\nsub-IXI010,2")
-    csf = write(tmp_path, "csf.csv", "id,a\n10,4\n2,3")
+    area = write(tmp_path, "area.csv", "id,Insula_L\nsub-IXI002,1\nsub-IXI010,2")
+    csf = write(tmp_path, "csf.csv", "id,Insula_L\n10,4\n2,3")
     with pytest.raises(ValueError, match=r"'sub-IXI002'.*'10'.*--id-pattern"):
         read_regions(area, csf)
     joined = read_regions(area, csf, id_pattern=r"\d+")
@@ -100,16 +100,16 @@ def test_differently_spelt_ids_need_a_pattern(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("id,a_area\nS1,2", "duplicate IDs 's1'"),
-        ("b,c\n1,2", "never joined by row order"),
-        ("id,b_area\ns1,-999", "row 2, column 'b_area': -999 is not a possible"),
-        ("id,b_thickness\ns1,250", r"250 is not a possible value \(0 to 10\)"),
-        ("id,b,c\ns1,1,failed\ns2,2,3", "row 2, column 'c': 'failed' is not a number"),
+        ("id,lHip_area\nS1,2", "duplicate IDs 's1'"),
+        ("lHip,rHip\n1,2", "never joined by row order"),
+        ("id,rHip_area\ns1,-999", "row 2, column 'rHip_area': -999 is not a possible"),
+        ("id,rHip_thickness\ns1,250", r"250 is not a possible value \(0 to 10\)"),
+        ("id,lHip,rHip\ns1,1,failed\ns2,2,3", "row 2, column 'rHip': 'failed' is not a number"),
     ],
 )
 def test_tables_that_cannot_be_joined_are_refused(tmp_path, text, message):
     with pytest.raises(ValueError, match=message):
-        read_regions(write(tmp_path, "area.csv", "id,a\ns1,1"), write(tmp_path, "b.csv", text))
+        read_regions(write(tmp_path, "area.csv", "id,lHip\ns1,1"), write(tmp_path, "b.csv", text))
 
 
 def test_raw_stats_agree_with_their_row_of_the_tables(shared_data):
@@ -201,7 +201,7 @@ def test_a_mistyped_class_is_named(tmp_path, subjects):
     "header",
     [
         "id,Age (years),TIV (ml),Whole brain,lHip,rHip,Brain-Stem",
-        "id,Total GM,TIV_ml,Whole brain,Hip_L_vol,Hip_R_vol,Brain-Stem_vol",
+        "id,Total GM,TIV_ml,Whole brain,Hippocampus_L_vol,Hippocampus_R_vol,Brain-Stem_vol",
         "Measure:volume,MaskVol,eTIV,CortexVol,Left-Hip,Right-Hip,Brain-Stem",
     ],
 )
@@ -210,17 +210,11 @@ def test_a_phenotype_never_passes_as_a_region(tmp_path, header, extra):
         extra = extra.replace(",", "_vol,") + "_vol"
     text = f"{header},{extra}\ns1,50,1500,1100,3,4,20" + ",7" * len(extra.split(","))
     path = write(tmp_path, "volume.csv", text)
-    with pytest.raises(ValueError, match=f"'{extra[:4]}.* may not be regions"):
-        read_regions(path)
+    with pytest.warns(UserWarning, match=f"Not read as regions: '{extra[:4]}"):
+        assert read_regions(path).loc["s1"].tolist() == [3, 4, 20]
     table = read_regions(path, region_pattern="hip|stem", summaries=True)
     assert table["volume"].loc["s1"].tolist() == [3, 4, 20]
     assert table.loc["s1", ("summary", "head_size")] == 1500
-
-
-def test_an_unfamiliar_atlas_is_trusted_only_on_its_own(tmp_path):
-    assert read_regions(write(tmp_path, "gm.csv", "id,V1,MT\ns1,1,2")).shape == (1, 2)
-    with pytest.raises(ValueError, match="'V1', 'MT' may not be regions"):
-        read_regions(write(tmp_path, "gm.csv", "id,V1,MT,group\ns1,1,2,a"))
 
 
 def test_codes_for_missing_are_refused_together_with_small_classes(tmp_path, subjects):
@@ -232,7 +226,7 @@ def test_codes_for_missing_are_refused_together_with_small_classes(tmp_path, sub
 
 
 def test_synonyms_are_one_class_and_the_healthy_class_is_the_reference(tmp_path, subjects):
-    subjects["group"] = np.where(subjects["sex"] == "M", "Hypertensive", "Normotensive")
+    subjects["group"] = ["Hypertensive", "Normotensive"] * 40
     subjects.loc[subjects.index[40:], "sex"] = subjects["sex"].map({"M": "Male", "F": "female"})
     cohort = cohort_of(tmp_path, subjects, target="group", confounds=["sex"])
     assert set(cohort.variables["sex"]) == {"F", "M"}

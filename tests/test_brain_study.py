@@ -107,6 +107,37 @@ def test_repeated_scans_are_grouped_or_refused_whatever_their_ids(tmp_path, brai
     assert cohort.groups["100-bus"] == cohort.groups["sub-001"] and cohort.groups.nunique() == 100
 
 
+def test_subjects_in_other_units_are_refused(tmp_path, brains):
+    regions, sheet = brains
+    for in_ml in (sheet.dx == "patient", sheet.index == "sub-007"):
+        grey = regions["grey_matter"].div(np.where(in_ml, 1000, 1), axis=0)
+        with pytest.raises(ValueError, match=r"grey_matter of 'sub-.* is far smaller .* one unit"):
+            study(tmp_path, {"gm": grey}, sheet)
+
+
+def test_regions_whose_blanks_follow_the_class_are_left_out(tmp_path, brains):
+    regions, sheet = brains
+    grey, ill = regions["grey_matter"].copy(), sheet.index[sheet.dx == "patient"]
+    grey.loc[ill[:30], grey.columns[:14]] = np.nan
+    cohort = study(tmp_path, {"gm": grey, "thickness": regions["thickness"].drop(ill)}, sheet)
+    assert cohort.views.columns.tolist() == [("grey_matter", name) for name in grey.columns[14:]]
+    assert set(cohort.dropped) == {"missing mostly in the class patient"}
+
+
+def test_a_class_that_is_a_site_cannot_have_the_site_removed(tmp_path, brains):
+    regions, sheet = brains
+    sheet["site"] = list("abcd") * 25
+    with pytest.raises(ValueError, match="'patient' follows exactly from 'site'"):
+        study(tmp_path, {"gm": regions["grey_matter"]}, sheet, confounds=["site"])
+
+
+def test_eight_patients_without_an_error_are_no_certainty():
+    y = np.arange(80) < 8
+    X = np.random.default_rng(0).normal(size=(80, 5)) + 9 * y[:, None]
+    table = brain_report.accuracy_intervals(evaluate(X, y, models="KELM", n_repeats=1), "all")
+    assert table.loc["KELM"].tolist() == pytest.approx([100, 83.6, 100], abs=0.1)
+
+
 def test_only_what_was_seen_in_training_is_called_removed(brains):
     regions, sheet = brains
     confounds = sheet[["age", "sex"]].assign(site=np.repeat(list("abcde"), 20))
@@ -120,6 +151,20 @@ def test_only_what_was_seen_in_training_is_called_removed(brains):
     assert sentence(confounds.site).startswith(
         "These figures are after removing age, sex. Every test subject had a site that was not"
     )
+
+
+def test_a_few_sites_neither_hide_a_region_nor_make_one(tmp_path, brains):
+    regions, sheet = brains
+    rng, site = np.random.default_rng(0), np.arange(100) // 34
+    sheet = sheet.assign(site=site, dx=1 * (rng.random(100) < np.array([0.2, 0.5, 0.8])[site]))
+    thickness = regions["thickness"] + rng.normal(0, 0.2, (3, 90))[site]
+    thickness.iloc[:, :4] -= 0.3 * sheet[["dx"]].to_numpy()
+    for confounds in ([], ["site"]):
+        options = {"groups": "site", "folds": 3, "network": False, "confounds": confounds}
+        tests = brain_report.region_tests(
+            study(tmp_path, {"thickness": thickness}, sheet, **options)
+        )
+        assert set(tests.query("q < 0.05").index.unique("region")) == set(thickness.columns[:4])
 
 
 def test_held_out_sites_of_one_class_get_a_report_and_a_table(tmp_path, brains, monkeypatch):

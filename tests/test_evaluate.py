@@ -182,6 +182,16 @@ def test_who_has_blanks_does_not_give_the_class_away():
     assert np.mean(scores) == pytest.approx(0.5, abs=0.06)
 
 
+@pytest.mark.parametrize("n_sites", [2, 6])
+def test_a_class_that_only_two_sites_have_is_still_learnt(n_sites):
+    X, y = cohort(n=120, shift=0, d=20)
+    site = np.arange(120) * n_sites // 120
+    y = y * (site < 2)
+    X.iloc[:, :4] += 2.5 * y.to_numpy()[:, None]
+    result = run(X, y, groups=site, n_splits=min(n_sites, 5), models=["EKM-KELM+", "SVM"])
+    assert result.balanced_by_fold().mean().min() > 0.85
+
+
 def test_sites_of_one_class_are_pooled():
     X, y = cohort(n=72, shift=0.8)
     site = np.where(np.arange(72) < 48, y + 2 * (np.arange(72) // 24), 4)
@@ -279,7 +289,7 @@ def test_svm_on_a_huge_cohort_is_refused():
         ({"n_permutations": -1}, "n_permutations"),
         ({"groups": np.arange(60) % 3}, "3 groups"),
         ({"groups": [None, *range(59)]}, "missing"),
-        ({"groups": np.arange(60) % 2, "n_splits": 2}, "different groups"),
+        ({"groups": np.arange(60) % 2, "n_splits": 2}, "2 of every class"),
         ({"confounds": np.ones(59)}, "60 rows"),
         ({"confounds": pd.Series(np.ones(60))}, "index"),
         ({"confounds": np.full(60, np.inf)}, "infinity"),

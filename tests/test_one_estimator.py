@@ -157,9 +157,12 @@ def test_confounds_are_needed_to_predict_exactly_when_they_were_fitted(study):
         (None, "needs the confounds"),
         (confounds[["age"]], "must be"),
         (confounds.assign(age=np.nan), "blank"),
+        (confounds.assign(site=1), "coded as before"),
     ]:
         with pytest.raises(ValueError, match=message):
             model.predict(X.grey, wrong)
+    with pytest.raises(ValueError, match="y has X's subjects in another order"):
+        clone(model).fit(X.grey, y[::-1], confounds=confounds)
     with pytest.raises(ValueError, match="without confounds"):
         EKMKELMPlusClassifier(**FIXED).fit(X.grey, y).predict(X.grey, confounds)
 

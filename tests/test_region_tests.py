@@ -64,6 +64,13 @@ def test_equal_groups_give_the_test_of_their_means():
     assert_allclose(tests.p, expected.pvalue, rtol=0.01)
 
 
+def test_two_visits_of_each_person_give_the_paired_test():
+    rng, visit = np.random.default_rng(0), np.arange(40) // 20
+    X = np.tile(rng.normal(size=(20, 5)), (2, 1)) + rng.normal(0.05 * visit[:, None], 0.1, (40, 5))
+    tests = compare_regions(as_view(X), visit, groups=np.arange(40) % 20)
+    assert_allclose(tests.p, stats.ttest_rel(X[20:], X[:20]).pvalue)
+
+
 @pytest.mark.parametrize("case", ["wider small class", "families", "curved age with blanks"])
 def test_null_cohorts_seldom_have_a_discovery(case):
     found = []

@@ -106,18 +106,31 @@ def test_one_subject_alone_gets_the_answer_of_the_batch(saved, new):
 
 
 def test_probabilities_are_calibrated_with_a_rare_class(tmp_path):
-    folders = [tmp_path / name for name in ("old", "new")]
-    for seed, folder in enumerate(folders):
-        folder.mkdir()
-        write_cohort(folder, 300 + 900 * seed, seed)
-        edit(folder / "sheet.csv", lambda t: t[: int(0.6 * len(t))])
-    model = BrainModel.fit(read(folders[0], network=False))
-    result = model.read([folders[1] / "grey_matter.csv"], [folders[1] / "sheet.csv"])
-    ill = result.labels.dropna() == "patient"
-    probability = result.predictions.probability[ill.index]
-    slope = LogisticRegression().fit(logit(probability.to_frame()), ill).coef_.item()
-    assert probability.mean() == pytest.approx(ill.mean(), abs=0.02) and 0.65 < slope < 1.5
-    assert result.predictions.unusual.mean() < 0.03
+    def one_in_six_ill(n_per_grade, seed):
+        (folder := tmp_path / str(seed)).mkdir()
+        edit(write_cohort(folder, n_per_grade, seed) / "sheet.csv", lambda t: t[: len(t) * 3 // 5])
+        return folder
+
+    later, measured = one_in_six_ill(1000, 99), []
+    for seed in range(5):
+        model = BrainModel.fit(read(one_in_six_ill(200, seed), network=False))
+        result = model.read([later / "grey_matter.csv"], [later / "sheet.csv"])
+        ill, table = result.labels.dropna() == "patient", result.predictions
+        table = table.loc[ill.index]
+        slope = LogisticRegression().fit(logit(table[["probability"]].clip(1e-6, 1 - 1e-6)), ill)
+        measured.append([table.probability.mean(), slope.coef_.item(), table.unusual.mean()])
+    mean, slope, unusual = np.mean(measured, axis=0)
+    assert mean == pytest.approx(1 / 6, abs=0.02) and 0.75 < slope < 1.33 and unusual < 0.04
+
+
+def test_new_scans_of_the_training_subjects_are_recognised(saved, old, new):
+    again = pd.read_csv(old / "grey_matter.csv", index_col=0)[:20]
+    again *= np.random.default_rng(0).normal(1, 0.01, again.shape)
+    edit(new / "grey_matter.csv", lambda table: pd.concat([table, again]))
+    result = load_model(saved).read(
+        [new / "grey_matter.csv"], [new / "sheet.csv", old / "sheet.csv"]
+    )
+    assert result.rescans.tolist() == again.index.tolist() and result.repeats.empty
 
 
 def test_subjects_unlike_the_cohort_are_flagged_and_incomplete_ones_are_explained(saved, new):
@@ -125,6 +138,7 @@ def test_subjects_unlike_the_cohort_are_flagged_and_incomplete_ones_are_explaine
     ids = grey.index
     grey.iloc[0] = grey.iloc[0].to_numpy()[::-1]
     grey.iloc[4, :12] = np.nan
+    grey.iloc[5, 0] *= 2.2
     sheet.loc[ids[1], "age"], sheet.loc[ids[2], "site"], sheet.loc[ids[3], "age"] = 99, "west", None
     sheet["sex"] = sheet.sex.map({"M": "male", "F": "Female"})
     grey.to_csv(new / "grey_matter.csv")
@@ -137,6 +151,7 @@ def test_subjects_unlike_the_cohort_are_flagged_and_incomplete_ones_are_explaine
         "no age",
         "over 25% of grey_matter is missing",
     ]
+    assert apply(saved, new).note[ids[5]] in ("extreme Precentral_L", "unusual grey_matter")
     assert table.unusual.tolist() == table.predicted.notna().tolist() == [True] * 3 + [False] * 2
 
 
@@ -178,7 +193,8 @@ def test_another_measure_is_refused_and_an_unnamed_one_is_known_by_its_regions(s
     expected = apply(saved, new)
     renamed = (new / "grey_matter.csv").rename(new / "second wave.csv")
     assert_frame_equal(model.apply(renamed, subjects=sheet), expected)
-    variables = pd.read_csv(sheet, index_col=0).rename(columns={"head_size": "head size"})
+    assert_frame_equal(model.apply([renamed], subjects=[sheet]), expected)
+    variables = pd.read_csv(sheet, index_col=0)
     assert_frame_equal(model.predict(read_regions(renamed), variables), expected)
 
 
@@ -236,4 +252,4 @@ def test_the_command_validates_on_the_subjects_who_are_new(saved, old, new):
     assert metrics.estimate["balanced accuracy"] == pytest.approx(accuracy) and accuracy > 0.7
     assert confusion.loc["control", "patient"] == sum(table.label < table.predicted)
     report = (new / "out" / "report.html").read_text("utf-8")
-    assert "An external validation on 300 subjects" in report and "<b>sub" not in report
+    assert "external validation: 300 (" in report and "<b>sub" not in report

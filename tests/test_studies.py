@@ -86,7 +86,7 @@ def test_morphometry_study_finds_the_planted_effect(tmp_path):
     report = (out / "report.html").read_text("utf-8")
     for part in (
         "There is evidence that grey_matter",
-        "Read as regions of white_matter",
+        "90 regions of white_matter",
         "--quick",
     ):
         assert part in report

@@ -78,7 +78,7 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(tmp_path, way):
         (CLEAN.replace("Paris", '"Paris', 1), "row 3: a quotation mark"),
         ('id,x\na,"1,234"\nb,999', "thousands or a decimal; write 1234 or 1,2340"),
         ("id;x\na;1.234\nb;999", "thousands or a decimal"),
-        ("1,2.5,3.5\n2,4.5,5.5", "holds numbers, not column names"),
+        ("1,2.5,3.5\n2,4.5,5.5", "not column names"),
         ("subject,age\n", "no rows of data"),
         ("", "is empty"),
         (b"id,x\na\x00,1", "not text"),

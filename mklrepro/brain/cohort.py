@@ -4,27 +4,32 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
+from mklrepro.brain.checks import (
+    check_confounds,
+    check_groups,
+    check_sizes,
+    check_units,
+    group_repeats,
+    lopsided_regions,
+    usable_regions,
+)
 from mklrepro.brain.features import NOT_VIEWS, SIZES, make_views
 from mklrepro.brain.head_size import is_already_scaled, is_head_size
-from mklrepro.brain.inputs import Inputs, Reading
+from mklrepro.brain.inputs import Inputs
 from mklrepro.brain.outcome import Outcome
-from mklrepro.brain.read import summary_name
+from mklrepro.brain.read import outside_the_atlas
 from mklrepro.checks import check_choice
-from mklrepro.evaluation.repeats import find_repeats, join_groups
-from mklrepro.privileged.confounds import Coding
+from mklrepro.formats.names import summary_name
+from mklrepro.formats.regional import Reading
 from mklrepro.tables.problems import InputError, Problems, examples
 from mklrepro.tables.sheet import plain
 from mklrepro.tables.subjects import FilePath
-from mklrepro.tables.variables import as_classes, check_covariates, exclusions
+from mklrepro.tables.variables import as_classes, exclusions
 from mklrepro.views import suggest
 
 MOST_MISSING = 0.25  # of the main view, beyond which a subject is excluded and not imputed
-# Beyond one pair and this share of the scans, people were scanned twice by design. Some pairs may
-# then have gone unnoticed, so the user must say who is who.
-MOST_STRAY_REPEATS = 0.02
 ADJUSTMENTS = ("head-size", "paper", "none")
 HEAD_SIZE = "head size"  # the confound that a volume or an area gets unasked
 
@@ -47,6 +52,8 @@ class MorphometryCohort(NamedTuple):
     adjust: str
     reading: Reading
     outcome: Outcome
+    columns: pd.DataFrame  # the role of every column of every file
+    unused: list[str]  # those that hold numbers but lie outside the atlas
 
     def confounds(self, view: str) -> pd.DataFrame | None:
         """Return what is removed from a view: the confounds asked for, and any head size."""
@@ -76,6 +83,8 @@ def read_morphometry_cohort(
     id_pattern: str | None = None,
     folds: int = 5,
     adjust: str = "head-size",
+    measure: Sequence[Sequence[str]] = (),
+    head_size: str | None = None,
 ) -> MorphometryCohort:
     """Join regional tables to phenotype sheets, or raise one ValueError with every problem.
 
@@ -101,7 +110,8 @@ def read_morphometry_cohort(
     names = list(dict.fromkeys([*columns, *confounds, *filter(None, [groups])]))
 
     others = [*not_regions, *(name for name in names if not summary_name(name))]
-    reading = Reading(others, region_pattern, atlas, id_column, id_pattern)
+    declared = [list(pair) for pair in measure]
+    reading = Reading(others, region_pattern, atlas, id_column, id_pattern, declared, head_size)
     inputs, table = Inputs(regions, subjects, reading, problems), None
     with problems.gather():
         if pressure:
@@ -112,9 +122,11 @@ def read_morphometry_cohort(
         with problems.gather():
             as_classes(table[target], "; cut a measurement into classes with --quantiles")
             if problems:  # otherwise the classes are counted after the exclusions
-                _check_sizes(
+                check_sizes(
                     Outcome.of(table[columns], None, classes).labels(table), folds, problems
                 )
+    if head_size and not problems and not inputs.has_column(head_size):
+        problems.append(f"no file has the column {head_size!r}, which --head-size names")
     if inputs.measures is None or table is None:
         raise InputError(*problems)
     with problems.gather():
@@ -129,12 +141,10 @@ def read_morphometry_cohort(
         "not in the regional tables": table.index.difference(measures.index),
     }
     reasons |= {f"no {name}": table.index[table[name].isna()] for name in names}
-    check_covariates(table[confounds], problems)
-    measures, dropped = _usable_regions(measures.loc[table.index.intersection(measures.index)])
-    if ("thickness" if main == "network" else main) not in measures:
-        raise InputError(
-            f"{examples(regions)}: every region of {main} is the same for everyone, or missing"
-        )
+    for name in (name for name in confounds if table[name].isna().all()):
+        problems.append(f"column {name!r} has no value for any subject in the study")
+    measures, dropped = usable_regions(measures.loc[table.index.intersection(measures.index)])
+    _require_main(measures, main, regions, "is the same for everyone, or missing")
     views = make_views(measures, network=network, paper_divisors=adjust == "paper")
     sparse = pd.DataFrame(views[main]).isna().mean(axis=1) > MOST_MISSING
     reasons[f"over {MOST_MISSING:.0%} of {main} is missing"] = views.index[sparse]
@@ -156,14 +166,20 @@ def read_morphometry_cohort(
     labels = outcome.labels(table)
     reasons["not in the classes compared"] = labels.index[labels.isna()]
     labels = labels.dropna()
-    table, views = table.loc[labels.index], views.loc[labels.index]
-    _check_sizes(labels, folds, problems)
-    if confounds and not problems:
-        Coding.of(table[confounds])  # refuses a confound with too many categories
-    units, repeats = _group_repeats(views, table[groups] if groups else None, problems)
-    if units is not None:
-        _check_groups(labels, units, folds, problems)
+    table, measures = table.loc[labels.index], measures.loc[labels.index]
+    check_sizes(labels, folds, problems)
+    check_confounds(labels, table[confounds], problems)
+    check_units(measures, problems)
     problems.raise_if_any()
+    lopsided = lopsided_regions(measures, labels)
+    measures, dropped = measures.drop(columns=lopsided.index), pd.concat([dropped, lopsided])
+    _require_main(measures, main, regions, "is missing in one class far more than in another")
+    views = make_views(measures, network=network, paper_divisors=adjust == "paper")
+    units, repeats = group_repeats(views, table[groups] if groups else None, problems)
+    if units is not None:
+        check_groups(labels, units, folds, problems)
+    problems.raise_if_any()
+    columns_read = inputs.account(names)
     return MorphometryCohort(
         views,
         main,
@@ -172,7 +188,7 @@ def read_morphometry_cohort(
         exclusions(reasons),
         dropped,
         inputs.files(),
-        measures.loc[labels.index],
+        measures,
         confounds,
         {view: sizes.reindex(labels.index) for view, sizes in head_sizes.items()},
         units,
@@ -180,7 +196,14 @@ def read_morphometry_cohort(
         adjust,
         reading,
         outcome,
+        columns_read,
+        outside_the_atlas(inputs.tables),
     )
+
+
+def _require_main(measures: pd.DataFrame, main: str, files: Sequence[FilePath], why: str) -> None:
+    if ("thickness" if main == "network" else main) not in measures.columns.unique(0):
+        raise InputError(f"{examples(files)}: every region of {main} {why}")
 
 
 def _choose_main(measures: pd.DataFrame, main: str | None, network: bool) -> str:
@@ -191,59 +214,3 @@ def _choose_main(measures: pd.DataFrame, main: str | None, network: bool) -> str
         if plain(view) == plain(main):
             return view
     raise InputError(f"there is no view {main!r}. {suggest(main, viewable)}")
-
-
-def _usable_regions(measures: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
-    """Drop regions that most subjects lack, or that never vary. No label is consulted."""
-    counts = measures.count()
-    rare = counts <= counts.groupby(level=0).transform("max") / 2
-    unusable = rare | (measures.min() == measures.max())
-    why = rare[unusable].map({True: "missing for most subjects", False: "the same for everyone"})
-    return measures.loc[:, ~unusable], why.rename("reason")
-
-
-def _group_repeats(
-    views: pd.DataFrame, groups: pd.Series | None, problems: Problems
-) -> tuple[pd.Series | None, list[tuple[str, str]]]:
-    """Return the groups with repeated scans joined, and the pairs that were in different ones."""
-    units = np.arange(len(views)) if groups is None else pd.factorize(groups)[0]
-    regional = views.columns.unique(0).drop("network", errors="ignore")
-    pairs = np.unique(np.vstack([find_repeats(views[v].to_numpy()) for v in regional]), axis=0)
-    apart = pairs[units[pairs[:, 0]] != units[pairs[:, 1]]]
-    if not len(apart):
-        return groups, []
-    named = [(first, second) for first, second in views.index.to_numpy()[apart]]
-    n_scans = len(np.unique(apart))
-    if len(apart) > 1 and n_scans > MOST_STRAY_REPEATS * len(views):
-        where = "" if groups is None else f" with another {groups.name!r}"
-        problems.append(
-            f"{n_scans} scans look like repeats of a person{where}, such as "
-            f"{examples(map(' and '.join, named), 2)}. In different folds they would give each "
-            "other away. Name a column that identifies the person with --groups, or keep one "
-            "scan of each"
-        )
-    name = "person" if groups is None else groups.name
-    return pd.Series(join_groups(units, apart), views.index, name=name), named
-
-
-def _check_sizes(labels: pd.Series, folds: int, problems: Problems) -> None:
-    sizes = labels.value_counts(sort=False)
-    if len(sizes) < 2:
-        problems.append("at least two classes must be compared")
-    for name, size in sizes[sizes < max(folds, 4)].items():
-        problems.append(
-            f"class {name!r} of {labels.name!r} has {size} subject(s), and {folds} folds need "
-            f"{max(folds, 4)}; mend its spelling, or choose the others with --classes"
-        )
-
-
-def _check_groups(labels: pd.Series, groups: pd.Series, folds: int, problems: Problems) -> None:
-    for name, own in groups.groupby(labels, observed=True):
-        if own.nunique() < 2:
-            problems.append(
-                f"class {name!r} lies wholly in one {groups.name!r}, so it cannot be held out"
-            )
-    if groups.nunique() < folds:
-        problems.append(
-            f"{groups.name!r} has {groups.nunique()} groups, fewer than --folds {folds}"
-        )

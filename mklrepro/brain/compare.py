@@ -27,6 +27,7 @@ def compare_regions(
     more cautious result is kept: by Student's test, and by one that allows for unequal variances
     and for groups, which without confounds or groups is Welch's. Student's alone fails when a
     small class varies more than a large one, and Welch's alone when a small class is skewed.
+    Where the classes are mainly compared within groups, only the second test is made.
 
     Parameters
     ----------
@@ -124,6 +125,10 @@ def _t_tests(
     robust_error, robust_freedom = _robust_error(residuals / sd, shares, basis, member, units)
     errors = np.vstack([np.full(len(sd), information**-0.5), robust_error])
     freedoms = np.vstack([np.full(len(sd), freedom), robust_freedom])
+    between_units = pd.Series(contrast).groupby(units).transform("mean")
+    if between_units @ between_units < information / 2:
+        # The classes are compared within groups, as before and after. Student's would unpair them.
+        errors, freedoms = errors[1:], freedoms[1:]
     effect = difference / sd
     with np.errstate(divide="ignore", invalid="ignore"):
         t = effect / errors

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from mklrepro.brain.read import HEAD_SIZE_COLUMN, bare_name, summary_name
+from mklrepro.formats.names import HEAD_SIZE_COLUMN, bare_name, summary_name
 
 TISSUE_TOTALS = [
     re.compile(rf"(total)?({tissue})(vol(ume)?)?")

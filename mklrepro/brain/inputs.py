@@ -1,28 +1,20 @@
 """A user's regional tables and phenotype sheets, read alike for a study and for its model."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
 from mklrepro.brain.head_size import add_up, head_size_columns, in_other_units, is_head_size
 from mklrepro.brain.pressure import implausible_pressure
-from mklrepro.brain.read import join_regions, regional_tables, stats_files, summary_name
+from mklrepro.brain.read import join_regions, regional_tables
+from mklrepro.formats.freesurfer import stats_files
+from mklrepro.formats.names import summary_name
+from mklrepro.formats.regional import Reading, RegionalTable
 from mklrepro.tables.problems import InputError, Problems, examples
-from mklrepro.tables.subjects import FilePath, Named, id_keys, respell
+from mklrepro.tables.sheet import plain
+from mklrepro.tables.subjects import FilePath, id_keys, respell
 from mklrepro.tables.variables import gather_variables, open_keyed
-
-
-@dataclass(frozen=True)
-class Reading:
-    """The options of a study that say how its files are read."""
-
-    not_regions: list[str]
-    region_pattern: str | None
-    atlas: str
-    id_column: str | None
-    id_pattern: str | None
 
 
 class Inputs:
@@ -37,14 +29,7 @@ class Inputs:
     ):
         self.regions, self.subjects = regions, subjects
         self.reading, self.problems = reading, problems
-        self.tables = regional_tables(
-            regions,
-            problems,
-            reading.atlas,
-            reading.not_regions,
-            reading.id_column,
-            reading.region_pattern,
-        )
+        self.tables = regional_tables(regions, reading, problems)
         self.measures: pd.DataFrame | None = None
         with problems.gather():
             self.measures = join_regions(self.tables, problems, reading.id_pattern)
@@ -59,6 +44,10 @@ class Inputs:
 
     def in_sheets(self, name: str) -> bool:
         return any(sheet.find(name) for sheet, _ in self.sheets)
+
+    def has_column(self, name: str) -> bool:
+        regional = (column for table in self.tables for column in table.roles)
+        return self.in_sheets(name) or plain(name) in map(plain, regional)
 
     def in_scans(self, name: str) -> bool:
         """Say whether a variable is a whole-brain measure, to take from the scans' own tables."""
@@ -111,13 +100,37 @@ class Inputs:
         return None if found is None else self._one_unit(found, str(found.name))
 
     def _head_size_sources(self, measure: str | None) -> Iterator[tuple[str, pd.Series]]:
-        yield from _in_tables([named for named in self.tables if measure in named[1]])
-        in_sheets = [column for sheet, _ in self.sheets for column in sheet.columns]
-        if self.subjects and (columns := head_size_columns(in_sheets)):
+        yield from _in_tables([table for table in self.tables if measure in table.values])
+        if columns := self._head_size_in_sheets():
             pattern = self.reading.id_pattern
             table = gather_variables(self.sheets, columns, self.problems, pattern, (), columns)
             yield f"{' + '.join(columns)} in the phenotype sheet", add_up(table)
         yield from _in_tables(self.tables)
+
+    def _head_size_in_sheets(self) -> list[str]:
+        if not self.subjects:
+            return []
+        if (stated := self.reading.head_size) and self.in_sheets(stated):
+            return [stated]
+        return head_size_columns(column for sheet, _ in self.sheets for column in sheet.columns)
+
+    def account(self, variables: Sequence[str]) -> pd.DataFrame:
+        """Return the `role` of every `column` of every `file`, with its measure or a reason."""
+        rows = {
+            (str(table.path), column): (table.format, *role)
+            for table in self.tables
+            for column, role in table.roles.items()
+        }
+        for sheet, _ in self.sheets:
+            file = str(sheet.path)
+            used = set(map(sheet.find, [*variables, *self._head_size_in_sheets()]))
+            for column in filter(None, [sheet.id_column, *sheet.columns]):
+                role = "ID" if column == sheet.id_column else "unused"
+                kind, _, _ = rows.setdefault((file, column), ("a sheet", role, ""))
+                if column in used:
+                    rows[file, column] = kind, "variable", ""
+        index = pd.MultiIndex.from_tuples(rows, names=["file", "column"])
+        return pd.DataFrame(list(rows.values()), index, ["format", "role", "detail"])
 
     def _one_unit(self, sizes: pd.Series, source: str) -> pd.Series:
         if len(strays := in_other_units(sizes)):
@@ -136,9 +149,9 @@ class Inputs:
                 sheet.complain(upper, {row: fault(*reading) for row, *reading in wrong})
 
 
-def _in_tables(tables: Sequence[Named]) -> Iterator[tuple[str, pd.Series]]:
+def _in_tables(tables: Sequence[RegionalTable]) -> Iterator[tuple[str, pd.Series]]:
     """Yield the head sizes that these regional tables give outright, then those by tissue."""
-    summaries = [pd.DataFrame(table["summary"]) for _, table in tables if "summary" in table]
+    summaries = [pd.DataFrame(t.values["summary"]) for t in tables if "summary" in t.values]
     if not summaries:
         return
     totals = pd.concat(summaries).groupby(level=0).first()

@@ -41,6 +41,15 @@ class Outcome:
     def is_numeric(self) -> bool:
         return self.cuts is not None or len(self.columns) == 2
 
+    def describe(self) -> str:
+        """Say what the classes are of."""
+        if len(self.columns) == 2:
+            return f"The classes are grades of blood pressure, from {examples(self.columns)}."
+        if self.cuts is None:
+            return f"The classes are those of {self.columns[0]!r}."
+        cuts = ", ".join(f"{cut:.4g}" for cut in self.cuts)
+        return f"The classes number the quantiles of {self.columns[0]!r} upwards, cut at {cuts}."
+
     def labels(self, variables: pd.DataFrame) -> pd.Series:
         """Return categories, which are missing where blank or not among those compared."""
         labels = _classify(variables[self.columns].dropna(), self.cuts)

@@ -20,7 +20,7 @@ def share_interval(right: np.ndarray) -> Interval:
     """
     if not len(right):
         return Interval(np.nan, np.nan, np.nan)
-    limits = stats.binomtest(int(right.sum()), len(right)).proportion_ci(method="wilson")
+    limits = stats.binomtest(round(right.sum()), len(right)).proportion_ci(method="wilson")
     return Interval(float(right.mean()), limits.low, limits.high)
 
 

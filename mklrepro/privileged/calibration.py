@@ -7,6 +7,9 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
+# On scores of unit spread. It keeps a small cohort without errors from proving certainty.
+SLOPE_PRIOR_SD = 2.5
+
 
 @dataclass(frozen=True)
 class Calibration:
@@ -16,7 +19,7 @@ class Calibration:
 
     >>> scores = np.array([[1.0, 0.0], [0.0, 1.0]] * 9)
     >>> Calibration.fit(scores, np.arange(18) % 2)(scores[:1]).round(2)
-    array([[0.91, 0.09]])
+    array([[0.99, 0.01]])
     """
 
     slope: float
@@ -26,16 +29,16 @@ class Calibration:
     def fit(cls, scores: np.ndarray, codes: np.ndarray) -> Self:
         """Fit on held-out scores (N, classes), and each subject's position among the classes."""
         n_classes = scores.shape[1]
-        # Laplace's rule of succession, as Platt used it: no run of right answers proves certainty.
-        counts = np.bincount(codes, minlength=n_classes)[codes, None]
-        targets = (counts * np.eye(n_classes)[codes] + 1) / (counts + n_classes)
+        targets = np.eye(n_classes)[codes]
         scale = float((scores - scores.mean(axis=1, keepdims=True)).std()) or 1.0
         scaled = scores / scale
 
         def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
             logs = log_softmax(parameters[0] * scaled + parameters[1:], axis=1)
             excess = np.exp(logs) - targets
-            return -(targets * logs).sum(), np.r_[(excess * scaled).sum(), excess.sum(axis=0)]
+            pull = parameters[0] / SLOPE_PRIOR_SD**2
+            value = parameters[0] * pull / 2 - (targets * logs).sum()
+            return value, np.r_[(excess * scaled).sum() + pull, excess.sum(axis=0)]
 
         bounds = [(0, None)] + [(None, None)] * n_classes
         best = minimize(loss, np.zeros(1 + n_classes), jac=True, bounds=bounds).x

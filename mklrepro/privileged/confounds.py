@@ -10,6 +10,11 @@ SUBJECTS_PER_CATEGORY = 4  # on average; with fewer, a category's mean is mostly
 RANK_TOLERANCE = 1e-9
 
 
+def has_too_many_categories(column: pd.Series) -> bool:
+    is_number = pd.api.types.is_any_real_numeric_dtype(column)
+    return not is_number and column.nunique() * SUBJECTS_PER_CATEGORY > len(column)
+
+
 @dataclass(frozen=True)
 class Coding:
     """The names of the confounds, and the categories of each one that is not a number."""
@@ -26,7 +31,7 @@ class Coding:
         for name, column in table.items():
             if pd.api.types.is_any_real_numeric_dtype(column):
                 levels.append(None)
-            elif column.nunique() * SUBJECTS_PER_CATEGORY > len(column):
+            elif has_too_many_categories(column):
                 raise ValueError(
                     f"Confound {name!r} is not numeric, and has {column.nunique()} categories: "
                     "too many to remove. Convert it to numbers, or pass it as groups."
@@ -48,6 +53,11 @@ class Coding:
             else:
                 codes = pd.Index(levels, dtype=object).get_indexer(column.astype(object))
                 values[:, position] = np.where(column.isna(), np.nan, codes)
+                given, known = (
+                    {isinstance(v, str) for v in part} for part in (column.dropna(), levels)
+                )
+                if not given <= known:  # a new site is possible, but M/F as 0/1 is another coding
+                    raise ValueError(f"Confound {name!r} must be coded as before: {levels[:5]}.")
             if np.isinf(values[:, position]).any():
                 raise ValueError(f"Confound {name!r} contains infinity.")
         return values

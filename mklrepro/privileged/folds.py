@@ -84,22 +84,23 @@ class Fold:
             turn = np.eye(len(cohort.classes))[cohort.codes[rows]].cumsum(axis=0)
             turn = turn[np.arange(self.n), cohort.codes[rows]]
             rows = rows[turn.argsort(kind="stable")[:MOST_FOR_TUNING]]
-        codes = cohort.codes[rows]
-        groups = None if cohort.groups is None else pd.factorize(cohort.groups[rows])[0]
-        sizes = np.bincount(codes, minlength=len(cohort.classes))
-        n_splits = min(n_splits, sizes.min(), n_splits if groups is None else len(set(groups)))
-        splits = stratified_splits(codes, groups, n_splits, seed) if n_splits > 1 else []
-        folds = [
-            Fold(cohort, rows[train], rows[test])
-            for train, test in splits
-            if len(set(codes[train])) == len(sizes)
-        ]
-        if not folds:
-            raise ValueError(
-                "Too few subjects to tune: training needs at least 2 of every class"
-                + ("." if groups is None else ", from different groups.")
-            )
-        return folds
+        codes, n_classes = cohort.codes[rows], len(cohort.classes)
+        if (rarest := np.bincount(codes, minlength=n_classes).min()) < 2:
+            raise ValueError("Too few subjects to tune: training needs at least 2 of every class.")
+        # Groups stay whole if every class can then be held out. If a class lies in one group, its
+        # errors would go uncounted, and the best candidate would be one that never predicts it.
+        groupings = (
+            [None] if cohort.groups is None else [pd.factorize(cohort.groups[rows])[0], None]
+        )
+        for groups in groupings:
+            count = min(n_splits, rarest, n_splits if groups is None else groups.max() + 1)
+            splits = stratified_splits(codes, groups, count, seed) if count > 1 else []
+            usable = [
+                (train, test) for train, test in splits if len(set(codes[train])) == n_classes
+            ]
+            if len({code for _, test in usable for code in codes[test]}) == n_classes:
+                break
+        return [Fold(cohort, rows[train], rows[test]) for train, test in usable]
 
     @once_per_fold
     def standardiser(self, view: Hashable) -> Standardiser:

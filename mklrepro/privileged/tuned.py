@@ -14,7 +14,13 @@ from mklrepro.landmarks import row_blocks
 from mklrepro.privileged.cohort import Cohort
 from mklrepro.privileged.folds import Fold
 from mklrepro.privileged.tuning import Choice
-from mklrepro.privileged.validation import align, check_privileged, validate_new, validate_training
+from mklrepro.privileged.validation import (
+    align,
+    check_privileged,
+    refuse_another_order,
+    validate_new,
+    validate_training,
+)
 from mklrepro.views import Views, resolve_views
 
 MAIN = object()  # a name that no privileged view can have
@@ -67,11 +73,14 @@ class TunedClassifier(ClassifierMixin, BaseEstimator):
     ) -> Self:
         """Fit on the main view X (N, d), labels y (N,) and optional `privileged` (N, p).
 
-        NaN in either is imputed, so a subject may lack a whole privileged view. Subjects who share
-        a value of `groups` (N,) stay together in the tuning folds. `confounds` (N, c) are removed
-        from every view, and are then needed to predict. A subject with a blank one is left out.
+        NaN in either is imputed, so a row of NaN stands for a view that a subject lacks. Subjects
+        who share a value of `groups` (N,) stay together in the tuning folds, unless a class lies
+        in one group. `confounds` (N, c) are removed from every view, and are then needed to
+        predict. A subject with a blank one is left out.
         """
         data, self.classes_, codes = validate_training(self, X, y)
+        if confounds is not None:  # they are joined by index, which y, as in scikit-learn, is not
+            refuse_another_order(y, X, "y")
         views, columns = {}, {}
         if privileged is not None:
             P = check_privileged(self, privileged, X, len(data))
@@ -103,6 +112,8 @@ class TunedClassifier(ClassifierMixin, BaseEstimator):
         self, X: ArrayLike, y: ArrayLike, sample_weight: Any = None, confounds: Any = None
     ) -> float:
         """Return the accuracy of `predict`."""
+        if confounds is not None:
+            refuse_another_order(y, X, "y")
         return accuracy_score(y, self.predict(X, confounds), sample_weight=sample_weight)
 
     def _decide(self, X: ArrayLike, confounds: Any) -> tuple[np.ndarray, np.ndarray]:

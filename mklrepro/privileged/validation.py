@@ -45,18 +45,22 @@ def validate_new(estimator: Any, X: ArrayLike) -> np.ndarray:
     return validate_data(estimator, X, dtype=np.float64, reset=False, ensure_all_finite=finite)
 
 
+def refuse_another_order(values: Any, X: Any, name: str) -> None:
+    """It is a slip or a shuffled control, and either guess would be wrong for the other."""
+    if isinstance(X, pd.DataFrame) and isinstance(values, pd.DataFrame | pd.Series):
+        ours, theirs = X.index, values.index
+        if not ours.equals(theirs) and set(ours) == set(theirs) and len(theirs) == len(ours):
+            raise ValueError(
+                f"{name} has X's subjects in another order. Pass {name}.loc[X.index], "
+                "or an array to match the rows by position."
+            )
+
+
 def check_privileged(estimator: Any, privileged: Any, X: Any, n_subjects: int) -> np.ndarray:
     """Return the privileged columns as floats, a row for each subject of X."""
     if isinstance(privileged, Mapping):
         raise ValueError("privileged must be one array or DataFrame, which splitters can slice.")
-    if isinstance(X, pd.DataFrame) and isinstance(privileged, pd.DataFrame | pd.Series):
-        ours, theirs = X.index, privileged.index
-        # A slip or a shuffled control: either guess would silently be wrong for the other.
-        if not ours.equals(theirs) and set(ours) == set(theirs) and len(theirs) == n_subjects:
-            raise ValueError(
-                "privileged has X's subjects in another order. Pass privileged.loc[X.index], "
-                "or an array to match the rows by position."
-            )
+    refuse_another_order(privileged, X, "privileged")
     values = check_array(
         privileged,
         dtype=np.float64,

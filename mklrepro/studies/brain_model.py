@@ -11,8 +11,11 @@ import pandas as pd
 from scipy.stats import median_abs_deviation
 
 from mklrepro.brain.cohort import HEAD_SIZE, MOST_MISSING, MorphometryCohort
-from mklrepro.brain.inputs import Inputs, Reading
+from mklrepro.brain.head_size import add_up, head_size_columns
+from mklrepro.brain.inputs import Inputs
 from mklrepro.brain.outcome import Outcome
+from mklrepro.evaluation.repeats import find_repeats
+from mklrepro.formats.regional import COUNTER, Reading
 from mklrepro.kernels import squared_distances
 from mklrepro.landmarks import choose_landmarks, map_blocks
 from mklrepro.privileged.calibration import Calibration
@@ -39,6 +42,8 @@ class NewSubjects(NamedTuple):
     predictions: pd.DataFrame
     labels: pd.Series | None  # if the sheets have the study's target
     view: pd.DataFrame
+    rescans: pd.Index  # look like people whom the model was trained on
+    repeats: pd.Index  # look like someone earlier in these files
     files: list[Path]
 
     @property
@@ -67,7 +72,7 @@ class BrainModel:
     standardiser: Standardiser
     committee: Committee
     calibration: Calibration
-    farthest: float  # the distance from the centre beyond which a subject is unusual
+    farthest: np.ndarray  # the `_distances` beyond which a subject is unusual
     class_sizes: list[int]
     privileged_used: list[str]
     accuracy: list[float] | None
@@ -93,9 +98,8 @@ class BrainModel:
         )
         scores, distances = _cross_fit(cohort, model.rule_, folds, seed)
         logs = np.log(distances + 1e-12)
-        farthest = np.exp(
-            np.median(logs) + UNUSUAL_SDS * median_abs_deviation(logs, scale="normal")
-        )
+        spread = median_abs_deviation(logs, scale="normal")
+        farthest = np.exp(np.median(logs, axis=0) + UNUSUAL_SDS * spread)
         # The rows came in the order of their IDs, which the file must not give away.
         fitted, order = model.rule_, np.lexsort(model.rule_.basis.T)
         committee = Committee(
@@ -105,15 +109,18 @@ class BrainModel:
             fitted.basis[order],
             fitted.alphas[:, order],
         )
+        # A counter shows only in a long table, so those that the study found are kept by name.
+        counters = cohort.columns[cohort.columns["detail"] == COUNTER].index.unique("column")
+        reading = replace(cohort.reading, not_regions=[*cohort.reading.not_regions, *counters])
         return cls(
-            cohort.reading,
+            reading,
             Recipe.of(cohort, model.coding_),
             cohort.outcome,
             model.terms_,
             model.standardiser_,
             committee,
             Calibration.fit(scores, codes.to_numpy()),
-            float(farthest),
+            farthest,
             np.bincount(codes).tolist(),
             [str(member.privileged) for member in fitted.members if member.epsilon < np.inf],
             None if accuracy is None else list(map(float, accuracy)),
@@ -121,14 +128,14 @@ class BrainModel:
 
     def apply(
         self,
-        *files: FilePath,
+        *files: FilePath | Sequence[FilePath],
         subjects: FilePath | Sequence[FilePath] = (),
         id_column: str | None = None,
         id_pattern: str | None = None,
     ) -> pd.DataFrame:
         """Read regional tables and phenotype sheets as the study read its own, and `predict`."""
-        sheets = [subjects] if isinstance(subjects, str | PathLike) else subjects
-        return self.read(files, sheets, id_column, id_pattern).predictions
+        tables = [path for given in files for path in _as_list(given)]
+        return self.read(tables, _as_list(subjects), id_column, id_pattern).predictions
 
     def predict(self, regions: pd.DataFrame, variables: pd.DataFrame | None = None) -> pd.DataFrame:
         """Classify subjects, each without regard to the others.
@@ -138,7 +145,7 @@ class BrainModel:
         regions : DataFrame with a row per subject and columns (measure, region)
             As `read_regions` returns.
         variables : DataFrame indexed by subject, optional
-            A column for each of the model's confounds, if it has any.
+            A column for each of the model's confounds, and for head size if `regions` lacks it.
 
         Returns
         -------
@@ -153,7 +160,15 @@ class BrainModel:
         if not isinstance(regions, pd.DataFrame) or regions.columns.nlevels != 2:
             raise ValueError("Expected a DataFrame with columns (measure, region).")
         problems = Problems()
-        return self._predict(self.recipe.view(regions, problems), variables, problems)
+        known = pd.DataFrame(variables).reindex(regions.index)
+        if self.recipe.finds_head_size:
+            summaries = regions.loc[:, regions.columns.isin(["summary"], level=0)].droplevel(
+                0, axis=1
+            )
+            source = next((t for t in (summaries, known) if head_size_columns(map(str, t))), None)
+            if source is not None:
+                known[HEAD_SIZE] = add_up(source[head_size_columns(map(str, source))])
+        return self._predict(self.recipe.view(regions, problems), known, problems)[0]
 
     def read(
         self,
@@ -191,17 +206,24 @@ class BrainModel:
                     "the model allows for head size, which these files lack. Give a sheet with a "
                     "column such as eTIV, TIV or head_size after --subjects"
                 )
-        predictions = self._predict(view, table, problems)
-        return NewSubjects(
-            predictions, outcome.labels(table) if labelled else None, view, inputs.files()
-        )
+        # Subjects are named as in the scans' own tables, which not all of them share with a sheet.
+        scans = inputs.measures.index if inputs.measures is not None else view.index
+        table, view = table.set_axis(scans), view.set_axis(scans)
+        predictions, features = self._predict(view, table, problems)
+        classified = predictions.index[predictions["predicted"].notna()]
+        # Training scans come first, so a pair's second row repeats an earlier one.
+        first, second = find_repeats(np.vstack([self.committee.basis, features])).T
+        n_old = len(self.committee.basis)
+        rescans = classified[np.unique(second[(first < n_old) & (second >= n_old)]) - n_old]
+        repeats = classified[np.unique(second[first >= n_old]) - n_old]
+        labels = outcome.labels(table) if labelled else None
+        return NewSubjects(predictions, labels, view, rescans, repeats, inputs.files())
 
     def _predict(
-        self, view: pd.DataFrame, variables: pd.DataFrame | None, problems: Problems
-    ) -> pd.DataFrame:
-        variables = pd.DataFrame(variables).reindex(view.index)
+        self, view: pd.DataFrame, variables: pd.DataFrame, problems: Problems
+    ) -> tuple[pd.DataFrame, np.ndarray]:
+        """Return the predictions, and the classified subjects as the kernel sees them."""
         coded, remarks = self.recipe.confounds(variables, problems)
-        problems.raise_if_any()
         lacks = {f"no {name}": variables[name].isna() for name in self.recipe.coding.names}
         sparse = view.isna().mean(axis=1) > MOST_MISSING
         lacks[f"over {MOST_MISSING:.0%} of {self.recipe.main} is missing"] = sparse
@@ -220,15 +242,19 @@ class BrainModel:
         table[[f"probability of {name}" for name in self.classes]] = chances
 
         table = table.round(6).reindex(view.index)  # the last digits depend on the batch's size
-        far, seen = (pd.Series(False, view.index) for _ in range(2))
-        far[usable], seen[usable] = _distances(Z) > self.farthest, map_blocks(self._holds, Z)
-        notes = _list_marked({f"unusual {self.recipe.main}": far} | remarks)
+        overall, in_one = (_distances(Z) > self.farthest).T
+        marks = pd.DataFrame(index=view.index[usable])
+        marks[f"unusual {self.recipe.main}"] = overall
+        extreme = view.columns[np.abs(Z).argmax(axis=1)].where(in_one & ~overall)
+        marks = marks.join(pd.get_dummies(extreme, "extreme", " ").set_axis(marks.index))
+        notes = _list_marked(dict(marks.reindex(view.index, fill_value=False)) | remarks)
+        seen = pd.Series(map_blocks(self._holds, Z), marks.index)
         return table.assign(
             unusual=(notes != "") & usable,
             note=notes.where(usable, reasons),
             imputed=view.isna().sum(axis=1) * usable,
-            in_training=seen,
-        ).rename_axis("subject")
+            in_training=seen.reindex(view.index, fill_value=False),
+        ).rename_axis("subject"), unit_features(Z, self.committee.selected)
 
     def _holds(self, Z: np.ndarray) -> np.ndarray:
         features = unit_features(Z, self.committee.selected)
@@ -281,6 +307,10 @@ def read_new_subjects(
     return new._replace(files=[Path(model), *new.files])
 
 
+def _as_list(paths: FilePath | Sequence[FilePath]) -> Sequence[FilePath]:
+    return [paths] if isinstance(paths, str | PathLike) else paths
+
+
 def _cross_fit(
     cohort: MorphometryCohort, tuned: Committee, folds: int, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -290,7 +320,7 @@ def _cross_fit(
     """
     main, codes = cohort.main, cohort.labels.cat.codes
     data, _ = gather_views(cohort.views, codes, None, cohort.confounds(main), cohort.groups)
-    scores, distances = np.empty((len(codes), len(data.classes))), np.empty(len(codes))
+    scores, distances = np.empty((len(codes), len(data.classes))), np.empty((len(codes), 2))
     for train, test in stratified_splits(data.codes, data.groups, folds, seed):
         fold = Fold(data, train, test)
         known, new = np.split(fold.standardised(main), [fold.n])
@@ -301,8 +331,8 @@ def _cross_fit(
 
 
 def _distances(Z: np.ndarray) -> np.ndarray:
-    """How far each subject is from the training cohort's centre, in SDs a column."""
-    return np.sqrt((Z**2).mean(axis=1))
+    """How far each subject is from the cohort's centre, in SDs: overall, and in one region."""
+    return np.c_[np.sqrt((Z**2).mean(axis=1)), np.abs(Z).max(axis=1)]
 
 
 def _list_marked(marks: dict[str, pd.Series]) -> pd.Series:

@@ -6,15 +6,14 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from mklrepro.brain.checks import OTHER_UNITS, is_a_size
 from mklrepro.brain.cohort import HEAD_SIZE, MorphometryCohort
 from mklrepro.brain.features import BRAIN_TISSUES, VOLUMES, make_views
-from mklrepro.brain.read import MEASURES
+from mklrepro.formats.names import MEASURES
 from mklrepro.privileged.confounds import Coding
 from mklrepro.tables.problems import InputError, Problems, examples
 from mklrepro.tables.sheet import label_key, plain
 
-# Units differ at least tenfold, and whole brains never by as much as this.
-OTHER_UNITS = 5
 RANGE_MARGIN = 0.1  # of a confound's range; further out, its curve is not to be trusted
 CLOSED_CATEGORIES = ("sex", "gender")  # a new site is possible, but a new sex is another coding
 
@@ -91,8 +90,9 @@ class Recipe:
             unused = [region for measure, region in cohort.dropped.index if measure == name]
             # A region that is empty in most brains, such as the fifth ventricle, shows no unit.
             medians = table.where(table > 0).median().fillna(1).tolist()
-            signed = (table < 0).any(axis=None) or (table == 0).mean(axis=None) > 0.25
-            measures.append(Measure(name, list(table), unused, None if signed else medians))
+            measures.append(
+                Measure(name, list(table), unused, medians if is_a_size(table) else None)
+            )
         coding, confounds = coding or Coding([], []), cohort.confounds(cohort.main)
         ranges = [
             None if levels or confounds is None else confounds[name].agg(["min", "max"]).tolist()
@@ -124,7 +124,9 @@ class Recipe:
             if levels is not None:
                 spelling = {label_key(level): level for level in levels}
                 known = values.dropna().astype(str).map(label_key).map(spelling)
-                table[name] = known.reindex(values.index).astype(object).fillna(values)
+                table[name] = (
+                    known.reindex(values.index).astype(object).fillna(values.dropna().astype(str))
+                )
                 new = values.notna() & ~table[name].isin(levels)
                 remarks[f"new {name}"] = new
                 if new.any() and plain(name) in CLOSED_CATEGORIES:
@@ -142,4 +144,5 @@ class Recipe:
                         f"the {name} of {examples(odd.index)} is {odd.iloc[0]:g}, but the model's "
                         f"cohort had {low:g} to {high:g}, so it is in other units"
                     )
+        problems.raise_if_any()
         return self.coding(table), remarks

@@ -1,11 +1,21 @@
 """The tables and sentences of a morphometry report that take more than a line to get right."""
 
+from pathlib import Path
+
 import pandas as pd
 
 from mklrepro.brain.cohort import HEAD_SIZE, MorphometryCohort
 from mklrepro.brain.compare import compare_regions
 from mklrepro.brain.features import SIZES
 from mklrepro.brain.head_size import is_already_scaled, is_head_size
+from mklrepro.evaluation.external import mean_interval, share_interval
+from mklrepro.formats.regional import OUTSIDE
+from mklrepro.intervals import paired_interval
+from mklrepro.privileged import Evaluation
+from mklrepro.tables.problems import examples
+from mklrepro.tables.variables import MAX_CLASSES
+
+LARGE_GROUP = 10  # subjects, on average
 
 
 def describe_classes(cohort: MorphometryCohort, groups: str | None) -> pd.DataFrame:
@@ -27,6 +37,41 @@ def describe_classes(cohort: MorphometryCohort, groups: str | None) -> pd.DataFr
             counts = pd.crosstab(values, labels, dropna=False)
             lines |= {f"{name}: {level}": row for level, row in counts.iterrows()}
     return pd.DataFrame(lines).T.rename_axis("variable")
+
+
+def describe_columns(cohort: MorphometryCohort) -> list[str]:
+    """Account for every column, in a sentence for each file."""
+    sentences = []
+    for file, columns in cohort.columns.groupby("file", sort=False):
+        parts = []
+        for (role, detail), alike in columns.groupby(["role", "detail"], sort=False):
+            names = alike.index.get_level_values("column")
+            if role == "region":
+                parts.append(
+                    f"{len(names)} regions of {detail}, from {names[0]!r} to {names[-1]!r}"
+                )
+            else:
+                # A column that might have been a region must be seen; the rest need only a count.
+                shown = examples(names, 30 if detail == OUTSIDE or role == "variable" else 3)
+                parts.append(f"{role}{f' ({detail})' * bool(detail)}: {shown}")
+        sentences.append(
+            f"{Path(str(file)).name} ({columns['format'].iloc[0]}). {'; '.join(parts)}."
+        )
+    return sentences
+
+
+def describe_variables(cohort: MorphometryCohort) -> str:
+    """Say which class is which, and how each confound was read."""
+    first, *others = cohort.outcome.compared
+    sentences = [f"{cohort.outcome.describe()} The reference class is {first!r}"]
+    sentences[0] += f", and the positive class is {others[0]!r}" * (len(others) == 1)
+    sentences[0] += "; --classes sets their order."
+    for name, values in cohort.variables[cohort.named_confounds].items():
+        kind = "a number" if values.dtype == float else f"{values.nunique()} categories"
+        is_doubtful = values.dtype == float and 2 < values.nunique() <= MAX_CLASSES
+        advice = ", so name it in --categorical if its values are codes" * is_doubtful
+        sentences.append(f"{name!r} was read as {kind}{advice}.")
+    return " ".join(sentences)
 
 
 def describe_adjustment(cohort: MorphometryCohort) -> list[str]:
@@ -57,16 +102,60 @@ def describe_adjustment(cohort: MorphometryCohort) -> list[str]:
     return sentences + [fate.format(", ".join(views)) for fate, views in fates.items()]
 
 
+def compares_within_groups(cohort: MorphometryCohort) -> bool:
+    """Say whether the groups are large ones, such as sites, in which the classes mostly mix.
+
+    A test that rested on the number of such groups would have almost no power.
+    """
+    if cohort.groups is None or len(cohort.groups) < LARGE_GROUP * cohort.groups.nunique():
+        return False
+    members = pd.get_dummies(cohort.labels, dtype=float)
+    between = members.groupby(cohort.groups).transform("mean").var()
+    return bool((between < members.var() / 2).all())
+
+
 def region_tests(cohort: MorphometryCohort) -> pd.DataFrame:
     """Test each view with the confounds that the classifier would remove from it."""
     labels, reference = cohort.labels, cohort.labels.cat.categories[0]
-    tables = [
-        compare_regions(
-            cohort.views[[view]], labels, reference, cohort.confounds(view), cohort.groups, True
+    tables = []
+    for view in cohort.views.columns.unique(0):
+        confounds, groups = cohort.confounds(view), cohort.groups
+        if groups is not None and compares_within_groups(cohort):
+            confounds, groups = pd.concat([confounds, groups.astype(str)], axis=1), None
+        tables.append(
+            compare_regions(cohort.views[[view]], labels, reference, confounds, groups, True)
         )
-        for view in cohort.views.columns.unique(0)
-    ]
     return pd.concat(tables).sort_index()
+
+
+def describe_grouped_tests(cohort: MorphometryCohort) -> str:
+    if cohort.groups is None:
+        return ""
+    if compares_within_groups(cohort):
+        return f"Those tests compare subjects within each {cohort.groups.name}."
+    return (
+        f"Those tests rest on {cohort.groups.nunique()} groups, and not on the number of subjects."
+    )
+
+
+def accuracy_intervals(result: Evaluation, main: str) -> pd.DataFrame:
+    """Return each model's balanced accuracy (%) and its 95% limits.
+
+    The folds' spread can be nothing by luck, as when eight patients are all called rightly. So
+    the limits are never narrower than Wilson's for that many subjects.
+    """
+    by_fold, rows = result.balanced_by_fold()[main], {}
+    for model, calls in result.predictions.groupby("model", sort=False):
+        right = (calls["label"] == calls["predicted"]).groupby([calls["label"], calls["subject"]])
+        classes = [share_interval(own.to_numpy()) for _, own in right.mean().groupby(level=0)]
+        counted, folded = (
+            mean_interval(classes),
+            paired_interval(by_fold[model], result.test_to_train),
+        )
+        limits = min(counted.low, folded.low), max(counted.high, folded.high)
+        rows[model] = folded.mean, *limits
+    table = pd.DataFrame.from_dict(rows, orient="index", columns=["mean", "low", "high"])
+    return 100 * table.clip(0, 1).rename_axis("model")
 
 
 def accuracy_by_group(predictions: pd.DataFrame, groups: pd.Series) -> pd.DataFrame:

@@ -52,6 +52,14 @@ def add_study_commands(subparsers: Any) -> None:
     option("--atlas", metavar="NAME", help="to read from a subjects folder; default: aparc")
     option("--not-regions", **COLUMNS, help="columns of a plain table to leave out")
     option("--region-pattern", metavar="REGEX", help="found in the names of the regions' columns")
+    option(
+        "--measure",
+        nargs=2,
+        action="append",
+        metavar=("NAME", "REGEX"),
+        help="the columns that match hold this measure, such as thickness; may be repeated",
+    )
+    option("--head-size", metavar="COLUMN", help="intracranial volume, if its name does not say so")
     option("--no-network", dest="network", action="store_false", help="omit the thickness network")
 
     about = "run a study's saved model on new subjects"

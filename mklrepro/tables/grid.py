@@ -34,8 +34,9 @@ def read_text(path: Path) -> str:
 
 def read_grid(path: Path) -> Grid:
     """Read the cells of a file, without the spaces around them."""
+    numbered: Iterator[tuple[int, list[str]]]
     if path.suffix.lower() in (".xlsx", ".xlsm"):
-        numbered, separator = enumerate(_workbook_rows(path), 1), ""
+        numbered, separator = iter(_workbook_rows(path).items()), ""
     else:
         lines = read_text(path).split("\n")
         sample = [line for line in lines if line.strip()][:SAMPLE_ROWS]
@@ -85,14 +86,14 @@ def _regularity(lines: list[str], separator: str) -> int:
     return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
 
 
-def _workbook_rows(path: Path) -> list[list[str]]:
+def _workbook_rows(path: Path) -> dict[int, list[str]]:
     """Read the one visible sheet that holds a table; a small sheet of notes is passed over."""
     from openpyxl import load_workbook  # slow to import, and most tables are text
 
     _check_file(path, MAX_WORKBOOK_MB)
     try:
         book = load_workbook(path)
-        formulas = [c for s in book.worksheets for row in s.rows for c in row if c.data_type == "f"]
+        formulas = [c for sheet in book.worksheets for c in _filled(sheet) if c.data_type == "f"]
         results = load_workbook(path, data_only=True) if formulas else book
     except Exception as error:  # a damaged workbook can fail in any of openpyxl's parsers
         raise InputError(f"{path}: is not a readable xlsx workbook ({error})") from error
@@ -100,20 +101,33 @@ def _workbook_rows(path: Path) -> list[list[str]]:
         result = results[cell.parent.title][cell.coordinate]
         if result.value is not None or result.data_type != "n":
             cell.value = result.value
-    tables = {}
-    for sheet in book.worksheets:
-        if sheet.sheet_state == "visible":
-            rows = tables[sheet.title] = [list(map(_shown, row)) for row in sheet.iter_rows()]
-            for merged in sheet.merged_cells.ranges:  # one value that stands for several rows
-                for row in rows[merged.min_row : merged.max_row]:
-                    row[merged.min_col - 1] = rows[merged.min_row - 1][merged.min_col - 1]
+    tables = {s.title: _rows(s) for s in book.worksheets if s.sheet_state == "visible"}
     filled = {
-        title: sum(len(row) - row.count("") for row in rows) for title, rows in tables.items()
+        title: sum(len(row) - row.count("") for row in rows.values())
+        for title, rows in tables.items()
     }
     large = [title for title, count in filled.items() if 4 * count > max(filled.values())]
     if len(large) > 1:
         raise InputError(f"{path}: sheets {examples(large)} all hold tables; save one on its own")
-    return tables[large[0]] if large else []
+    return tables[large[0]] if large else {}
+
+
+def _filled(sheet: Any) -> list[Any]:
+    # Every public way to iterate makes a cell for each position up to the last formatted one.
+    return [cell for cell in sheet._cells.values() if cell.value is not None]
+
+
+def _rows(sheet: Any) -> dict[int, list[str]]:
+    cells = _filled(sheet)
+    width = max((cell.column for cell in cells), default=0)
+    rows = {number: [""] * width for number in sorted({cell.row for cell in cells})}
+    for cell in cells:
+        rows[cell.row][cell.column - 1] = _shown(cell)
+    for merged in sheet.merged_cells.ranges:  # one value that stands for several rows
+        if merged.min_row in rows and merged.min_col <= width:
+            for number in rows.keys() & range(merged.min_row, merged.max_row + 1):
+                rows[number][merged.min_col - 1] = rows[merged.min_row][merged.min_col - 1]
+    return rows
 
 
 def _shown(cell: Any) -> str:

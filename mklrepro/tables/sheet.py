@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from mklrepro.tables.codes import ERROR_MARKER, NO_ANSWER, coded_as_missing
 from mklrepro.tables.grid import SAMPLE_ROWS, Grid
 from mklrepro.tables.problems import InputError, Problems, examples
 from mklrepro.views import suggest
@@ -24,7 +25,8 @@ GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([ ',.])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?"
 AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")  # 1,234: a decimal or a thousand?
 MARKED = re.compile(rf"^(?!{AMBIGUOUS.pattern}$).*(?P<mark>[.,]).*", re.MULTILINE)
 FORMULA = re.compile(r"=.*[A-Z]\$?\d.*")
-MISSING_CODES = (-9999, -999, -99, -9, 99, 999, 9999, 99999)
+AGE_IN_YEARS = re.compile(r"age(in)?(y|yrs?|years?)?")
+OLDEST = "89+"  # how BIDS writes any age over 88, to keep those subjects anonymous
 SYNONYMS = {"male": "m", "man": "m", "female": "f", "woman": "f", "yes": "y", "no": "n"}
 
 
@@ -55,6 +57,7 @@ class Sheet:
 
     def __init__(self, path: Path, grid: Grid, problems: Problems, known: Collection[str]) -> None:
         self.path, self.separator, self.problems = path, grid.separator, problems
+        self.id_column: str | None = None  # set when the IDs are taken out
         self.header_row = _find_header(grid.rows, known)
         grid = _name_row_names(grid, self.header_row)
         header = grid.rows[self.header_row]
@@ -80,6 +83,8 @@ class Sheet:
             name = " ".join(header[position].split()) or f"unnamed {position + 1}"
             if name.casefold() in seen:
                 self.complain(name, {self.header_row: "is the name of two columns"})
+            elif OLDEST in cells and AGE_IN_YEARS.fullmatch(plain(name)):
+                self.columns[name] = tuple(cell.replace(OLDEST, OLDEST[:-1]) for cell in cells)
             elif header[position] or any(cells):
                 self.columns[name] = cells
             seen.add(name.casefold())
@@ -115,6 +120,24 @@ class Sheet:
             None if c.casefold() in MISSING else first.setdefault(label_key(c), c) for c in spaced
         ]
         return pd.Series(labels, index=self.rows, dtype="str")
+
+    def categories(self, column: str) -> pd.Series:
+        """Read the labels of a study's variable, among which no code for a gap may pass as one."""
+        labels = self.labels(column)
+        labels = labels.mask(labels.str.casefold().isin(NO_ANSWER))
+        numbers = pd.to_numeric(labels, errors="coerce").to_numpy(float, na_value=np.nan)
+        among_words = np.isnan(numbers).sum() - labels.isna().sum() > np.isfinite(numbers).sum()
+        wrong = coded_as_missing(numbers, among_words) | labels.str.fullmatch(
+            ERROR_MARKER, na=False
+        )
+        fault = "{!r} looks like a code for a missing value; leave the cell empty, or recode it"
+        self.complain(column, labels[wrong].map(fault.format).to_dict())
+        return labels.mask(wrong)
+
+    def peek(self, column: str) -> NDArray[np.float64]:
+        """Read what numbers a column has, without complaint, to see what kind of column it is."""
+        texts = pd.Series(self.columns[column]).str.replace(",", ".")
+        return pd.to_numeric(texts, errors="coerce").to_numpy(float, na_value=np.nan)
 
     def numbers(self, column: str) -> NDArray[np.float64]:
         """Read numbers, with NaN for missing ones."""
@@ -152,10 +175,8 @@ class Sheet:
     def measurements(self, column: str, low: float = -np.inf, high: float = np.inf) -> np.ndarray:
         """Read numbers, but not impossible ones, nor a code such as 999 far from all the rest."""
         values = self.numbers(column)
-        wrong, coded = (values < low) | (values > high), np.isin(values, MISSING_CODES)
-        if coded.any() and len(rest := values[~coded & ~wrong & ~np.isnan(values)]) >= 10:
-            far = np.abs(values - np.median(rest)) > 4 * np.ptp(rest)
-            wrong |= coded & (far | ((values < 0) & (rest.min() >= 0)))
+        wrong = (values < low) | (values > high)
+        wrong |= coded_as_missing(np.where(wrong, np.nan, values))
         limits = f" ({low:g} to {high:g})" if high < np.inf else ""
         fault = f"is not a possible value{limits}; check its unit, and leave a missing one empty"
         self.complain(column, {self.rows[i]: f"{values[i]:g} {fault}" for i in wrong.nonzero()[0]})

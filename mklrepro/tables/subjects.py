@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Hashable, Iterable, Sequence
+from itertools import pairwise
 from os import PathLike
 from pathlib import Path
 
@@ -15,8 +16,12 @@ FilePath = str | PathLike[str]
 Named = tuple[str, pd.DataFrame]  # a table, and the file to name in messages
 ID_NAMES = (
     *("subject", "subjectid", "participantid", "participant", "patientid", "id", "patient"),
-    *("subjid", "subj", "eid", "names"),
+    *("subjid", "subj", "eid", "names", "subid", "srcsubjectid", "ptid", "rid"),
 )
+# Often coded 1, 2, 3, but never a quantity, nor a subject.
+CATEGORY_NAMES = re.compile(r"(site|cent(er|re)|scanner|batch|sex|gender)(id|code|no|number)?")
+NAMED_LIKE_AN_ID = re.compile(r"(?i:^unnamed\W* \d+|^index|^level_0|[\W_]u?id)$|ID$")
+FEWEST_TO_COUNT = 5  # rows; fewer whole numbers can be consecutive by chance
 SUMMARY_ROWS = {"total", "totals", "grandtotal", "sum", "mean", "average", "median"}
 
 
@@ -74,22 +79,59 @@ def open_sheet(path: FilePath, problems: Problems, id_column: str | None = None)
 
 
 def find_id_column(sheet: Sheet) -> str | None:
+    """Find the column that is named as the subject's, or else the first that tells rows apart."""
     if column := sheet.find(*ID_NAMES):
         return column
-    first, cells = next(iter(sheet.columns.items()))
-    named_so = re.search(r"(?i:^unnamed 1|[\W_]id)$|ID$", first)
-    distinct = 2 * len(set(cells)) > len(cells) + 3 or len(set(cells)) == len(cells)
-    return first if named_so or (distinct and not sheet.is_numeric(first)) else None
+    first = next(iter(sheet.columns))
+    candidates = [c for c in sheet.columns if NAMED_LIKE_AN_ID.search(c) and c != "unnamed 1"]
+    if first == "unnamed 1" or not sheet.is_numeric(first):
+        # Names in the first column come first, but a bare row counter comes last.
+        candidates.insert(len(candidates) if _counts(sheet, first) else 0, first)
+    candidates = [c for c in candidates if not CATEGORY_NAMES.fullmatch(plain(c))]
+    variety = {column: len(set(sheet.columns[column])) for column in candidates}
+    best = max(variety, key=variety.__getitem__, default=None)
+    if best is None or NAMED_LIKE_AN_ID.search(best):
+        return best
+    return (
+        best
+        if variety[best] == len(sheet.rows) or 2 * variety[best] > len(sheet.rows) + 3
+        else None
+    )
+
+
+def is_identifier(sheet: Sheet, column: str) -> bool:
+    """Say whether a column names or counts the rows, so that it measures nothing."""
+    named_so = plain(column) in ID_NAMES or re.search(r"^unnamed|^index$|UID$|_ID$", column, re.I)
+    return bool(named_so) or _counts(sheet, column)
+
+
+def _counts(sheet: Sheet, column: str) -> bool:
+    cells = sheet.columns[column]
+    if len(cells) < FEWEST_TO_COUNT or not all(whole(cell).isdecimal() for cell in cells):
+        return False
+    numbers = [int(whole(cell)) for cell in cells]
+    # Rows that were dropped leave gaps, but a counter in its first order still only rises.
+    rises = all(a < b for a, b in pairwise(numbers)) and numbers[-1] < 3 * len(numbers)
+    return rises or len(set(numbers)) == len(numbers) == max(numbers) - min(numbers) + 1
+
+
+def _lacks_header(sheet: Sheet) -> bool:
+    """Say whether the first row is one more subject: it has numbers where the others do."""
+    numeric = [column for column in sheet.columns if sheet.is_numeric(column)]
+    if numeric:
+        return all(NUMBER.fullmatch(column) for column in numeric)
+    return any(column in cells for column, cells in sheet.columns.items())
 
 
 def take_ids(
     sheet: Sheet, id_column: str | None = None, *, joined: bool = False, unique: bool = True
 ) -> pd.Index:
     """Remove the ID column from a sheet and return it. A sheet to be ``joined`` must have one."""
-    if all(NUMBER.fullmatch(name) for name in list(sheet.columns)[1:] or ["-"]) and (
-        not sheet.find(*ID_NAMES, id_column or "subject")
-    ):
-        raise InputError(f"{sheet.path}, row {sheet.header_row}: holds numbers, not column names")
+    if not sheet.find(*ID_NAMES, id_column or "subject") and _lacks_header(sheet):
+        raise InputError(
+            f"{sheet.path}, row {sheet.header_row}: holds numbers or labels, not column names. Add "
+            "a header, with 'subject' over the IDs"
+        )
     column = sheet.require(id_column) if id_column else find_id_column(sheet)
     if column is None and joined:
         raise InputError(
@@ -98,6 +140,7 @@ def take_ids(
         )
     if column is None:
         return pd.Index([str(row + 1) for row in range(len(sheet.rows))], name="subject")
+    sheet.id_column = column
     ids, faults = list(map(whole, sheet.columns.pop(column))), {}
     first: dict[str, int] = {}
     for row, subject in zip(sheet.rows, ids, strict=True):
@@ -108,6 +151,11 @@ def take_ids(
         elif first.setdefault(subject.casefold(), row) != row and unique:
             faults[row] = f"duplicate ID {subject!r}, also in row {first[subject.casefold()]}"
     sheet.complain(column, faults)
+    if unique and not id_column and 2 * len(faults) >= len(ids) > 2:
+        sheet.problems.append(
+            f"{sheet.path}: column {column!r} does not identify the subjects; name one that does "
+            "with --id-column"
+        )
     spelling = {subject.casefold(): subject for subject in reversed(ids)}
     return pd.Index([spelling[subject.casefold()] for subject in ids], name="subject")
 
@@ -149,7 +197,10 @@ def merge(
         table = table[~table.index.duplicated()]  # reported with their rows
         keys = pd.Index(id_keys(table.index, pattern))
         if clashing := list(table.index[keys.duplicated(keep=False)]):
-            problems.append(f"{source}: the ID pattern makes duplicates of {examples(clashing, 4)}")
+            problems.append(
+                f"{source}: the ID pattern makes duplicates of {examples(clashing, 4)}. If these "
+                "are scans of one person, give each its own row in the sheet, and use --groups"
+            )
         spelling = dict(zip(keys, table.index, strict=True)) | spelling
         keyed[number] = table.set_axis(keys)[~keys.duplicated()]
     own = {n: dict.fromkeys(c for c in t if c not in repeatable) for n, t in keyed.items()}

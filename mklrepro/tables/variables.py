@@ -7,17 +7,17 @@ import numpy as np
 import pandas as pd
 
 from mklrepro.tables.problems import InputError, Problems, examples
-from mklrepro.tables.sheet import Sheet, label_key, plain, without_unit
-from mklrepro.tables.subjects import FilePath, merge, open_sheet, take_ids
+from mklrepro.tables.sheet import AGE_IN_YEARS, NUMBER, Sheet, label_key, plain, without_unit
+from mklrepro.tables.subjects import CATEGORY_NAMES, FilePath, merge, open_sheet, take_ids
 from mklrepro.views import suggest
 
 MAX_CLASSES = 10
-# Often coded 1, 2, 3, but never a quantity.
-CATEGORY_NAMES = re.compile(r"(site|cent(er|re)|scanner|batch|sex|gender)(id)?")
-REFERENCE_LABELS = re.compile(
-    r".*controls?|ctrl|(healthy|normal|normo|non|unaffected).*|hc|cn|ok|no?|false|neg(ative)?"
+# Names of a reference class, the surest first: a "non-survivor" is no control beside a "survivor".
+REFERENCE_LABELS = (
+    re.compile(r".*controls?|ctrl|(healthy|normal|normo|unaffected).*|hc|cn|ok|survivors?|alive"),
+    re.compile(r"non.*|no?|false|neg(ative)?"),
 )
-AGE_IN_YEARS, AGES = re.compile(r"age(in)?(y|yrs?|years?)?"), (0, 120)
+AGES = (0, 120)
 
 KeyedSheet = tuple[Sheet, pd.Index]
 
@@ -32,6 +32,13 @@ def open_keyed(
             sheet = open_sheet(path, problems, id_column)
             sheets.append((sheet, take_ids(sheet, id_column, joined=joined)))
     return sheets
+
+
+def is_category(sheet: Sheet, column: str, categorical: Collection[str] = ()) -> bool:
+    """The one rule: a column is categories if it is text, named like a code, or said to be."""
+    declared = column in map(sheet.find, categorical)
+    named_so = CATEGORY_NAMES.fullmatch(plain(without_unit(column)))
+    return declared or bool(named_so) or not sheet.is_numeric(column)
 
 
 def gather_variables(
@@ -49,13 +56,11 @@ def gather_variables(
         for name in names:
             if not (column := sheet.find(name)):
                 continue
-            coded = plain(name) in map(plain, categorical)
-            coded |= bool(CATEGORY_NAMES.fullmatch(plain(without_unit(name))))
-            if name in numeric or (sheet.is_numeric(column) and not coded):
+            if name in numeric or not is_category(sheet, column, categorical):
                 limits = AGES if AGE_IN_YEARS.fullmatch(plain(column)) else ()
                 values = pd.Series(sheet.measurements(column, *limits), sheet.rows)
             else:
-                values = sheet.labels(column)
+                values = sheet.categories(column)
             by_subject = values.groupby(ids.to_numpy())  # a manifest has several rows a subject
             differs = values.notna() & (values != by_subject.transform("first"))
             sheet.complain(column, dict.fromkeys(sheet.rows[differs], "differs within a subject"))
@@ -86,7 +91,10 @@ def as_classes(labels: pd.Series, advice: str = "") -> pd.Series:
     """Order labels as categories, a control group first: the last is the positive class."""
     names = sorted(
         labels.dropna().unique(),
-        key=lambda name: (not REFERENCE_LABELS.fullmatch(plain(name)), plain(name).zfill(9)),
+        key=lambda name: (
+            [not r.fullmatch(plain(name)) for r in REFERENCE_LABELS],
+            _in_order(name),
+        ),
     )
     if not 2 <= len(names) <= MAX_CLASSES:
         raise InputError(
@@ -94,6 +102,13 @@ def as_classes(labels: pd.Series, advice: str = "") -> pd.Series:
             f"{len(names)} ({examples(names)}){advice}"
         )
     return labels.astype(pd.CategoricalDtype(names))
+
+
+def _in_order(name: str) -> tuple[float, str]:
+    """Numbers by their value, and then words by the alphabet."""
+    return (float(name.replace(",", ".")) if NUMBER.fullmatch(name) else np.inf), plain(name).zfill(
+        9
+    )
 
 
 def choose_class(labels: pd.Series, name: str) -> str:

@@ -1,0 +1,21 @@
+"""The tables of the ENIGMA protocols: LandRvolumes.csv and CorticalMeasuresENIGMA_*.csv."""
+
+import re
+from collections.abc import Sequence
+
+from mklrepro.formats.names import Regions, listed_regions
+from mklrepro.tables.sheet import plain
+
+CORTICAL = re.compile(r"([LR]_[a-z]+)_(thickavg|surfavg)", re.IGNORECASE)
+MEASURES = {"thickavg": "thickness", "surfavg": "area"}
+
+
+def table_regions(columns: Sequence[str]) -> Regions:
+    """Return the columns that have ENIGMA's names."""
+    regions = {}
+    for column in columns:
+        if found := CORTICAL.fullmatch(column):
+            regions[column] = MEASURES[found[2].lower()], found[1]
+        elif column[0] in "LRlr" and plain(column[1:]) in listed_regions("enigma"):
+            regions[column] = "volume", column
+    return regions
