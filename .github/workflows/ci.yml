@@ -11,12 +11,15 @@ permissions:
 jobs:
   ci:
     runs-on: ubuntu-latest
-    timeout-minutes: 45
+    timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          # The last is the default. The first is the one that tools/newest.sh names.
+          python-version: |
+            3.14
+            3.11
           cache: pip
           cache-dependency-path: requirements.lock
       - run: bash .ci/run
