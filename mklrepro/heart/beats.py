@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.integrate import cumulative_trapezoid
-from scipy.signal import find_peaks
 
 from mklrepro.heart.cycles import EVENTS, GRID, MIN_SAMPLES
+from mklrepro.heart.edges import beat_at, whole_beats
 
 MARKS = ("start", "mvc", *EVENTS, "end")  # in their order; mitral closure is checked, not used
 # Wide limits, all assumed, that only a wrong unit or a wrong mark should break.
@@ -17,12 +16,15 @@ BEAT_SECONDS = (0.25, 2.5)
 PEAK_CM_PER_S = (0.5, 60)
 SHORTEST_SYSTOLE = 0.1  # s
 LONGEST_GAP = 0.12  # of the beat
+# What placed a beat's ends, the surest first.
+MARKED, FOUND, AT_EDGE = CUTS = ("marks", "curve", "edge of recording")
 
 
 class Beat(NamedTuple):
     velocity: np.ndarray  # cm/s on GRID
     start: float  # s, on the recording's clock
     times: np.ndarray  # EVENTS and the end, in s from the start; NaN where unknown
+    cut: str  # one of CUTS
 
 
 class MarkError(ValueError):
@@ -39,47 +41,23 @@ def cut_beats(time: np.ndarray, velocity: np.ndarray, marks: Mapping[str, float]
         raise MarkError(None, f"the trace has fewer than {MIN_SAMPLES} samples")
     time, velocity = time[known], velocity[known]
     _check_marks(time, marks)
-    events = [marks[name] for name in EVENTS if name in marks]
-    if "start" in marks and "end" in marks:
-        spans = [(marks["start"], marks["end"])]
+    ends = [name for name in ("start", "end") if name in marks]
+    if len(ends) == 2:
+        return [_beat(time, velocity, marks["start"], marks["end"], marks, MARKED)]
+    if ends:
+        spans = list(filter(None, [beat_at(time, velocity, ends[0], marks[ends[0]])]))
     else:
-        inside = (time >= marks.get("start", -np.inf)) & (time <= marks.get("end", np.inf))
-        spans = whole_beats(time[inside], velocity[inside]) if inside.sum() > 2 else []
-        spans = [span for span in spans if all(span[0] < event < span[1] for event in events)]
-        if not spans:
-            raise MarkError(None, "no whole beat holds the events; mark the start and the end")
-    return [_beat(time, velocity, *span, marks) for span in spans]
-
-
-def whole_beats(time: np.ndarray, velocity: np.ndarray) -> list[tuple[float, float]]:
-    """Find the beats of an unmarked recording: at end-diastole the wall is furthest from the apex.
-
-    >>> time = np.arange(0.3, 3.2, 0.01)
-    >>> np.round(whole_beats(time, np.sin(2 * np.pi * time)), 1).tolist()
-    [[1.0, 2.0], [2.0, 3.0]]
-    """
-    edges, depth = _deepest(time, velocity)
-    if len(edges) > 2:  # an offset in velocity adds up over the beats, and would move their edges
-        edges, depth = _deepest(time, velocity - velocity[edges[0] : edges[-1]].mean())
-    if len(edges) < 2:
-        return [(time[0], time[-1])]
-    first, last = edges[[0, -1]]
-    beyond = max(np.ptp(depth[: first + 1]), np.ptp(depth[last:]))
-    if len(edges) == 2 and beyond < np.ptp(depth) / 4:  # nothing but one beat
-        return [(time[0], time[-1])]
+        spans = whole_beats(time, velocity)
+    events = [marks[name] for name in EVENTS if name in marks]
+    spans = [span for span in spans if all(span.start < event < span.end for event in events)]
+    if not spans:
+        where = " at these marks" if marks else ""
+        fault = f"the trace shows no whole beat of wall velocity{where}; give its start and its end"
+        raise MarkError(None, fault)
     return [
-        (time[a], time[b])
-        for a, b in pairwise(edges)
-        # A beat that runs to the edge of the recording is whole only if the wall has returned.
-        if 0 < a < b < len(time) - 1 or abs(depth[a] - depth[b]) < np.ptp(depth[a:b]) / 4
+        _beat(time, velocity, span.start, span.end, marks, FOUND if span.seen else AT_EDGE)
+        for span in spans
     ]
-
-
-def _deepest(time: np.ndarray, velocity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    depth = -cumulative_trapezoid(velocity, time, initial=0)
-    padded = np.pad(depth, 1, constant_values=-np.inf)  # so that the ends can be peaks
-    swing = np.max(np.maximum.accumulate(depth) - depth)  # the largest systolic excursion
-    return find_peaks(padded, prominence=swing / 2)[0] - 1, depth
 
 
 def average(beats: Sequence[Beat]) -> tuple[pd.Series, dict[str, float]]:
@@ -110,7 +88,12 @@ def _check_marks(time: np.ndarray, marks: Mapping[str, float]) -> None:
 
 
 def _beat(
-    time: np.ndarray, velocity: np.ndarray, start: float, end: float, marks: Mapping[str, float]
+    time: np.ndarray,
+    velocity: np.ndarray,
+    start: float,
+    end: float,
+    marks: Mapping[str, float],
+    cut: str,
 ) -> Beat:
     length = end - start
     times = np.array([*(marks.get(name, np.nan) for name in EVENTS), end]) - start
@@ -125,4 +108,4 @@ def _beat(
     curve = np.interp(start + GRID * length, time, velocity)
     if not PEAK_CM_PER_S[0] <= (peak := np.ptp(curve) / 2) <= PEAK_CM_PER_S[1]:
         raise MarkError(None, f"a wall cannot peak at {peak:.2g} cm/s; see --velocity-unit")
-    return Beat(curve, start, times)
+    return Beat(curve, start, times, cut)
