@@ -59,8 +59,9 @@ def test_time_is_in_seconds_however_the_table_is_written(tmp_path, text):
         ("time,v\n0,1\n8,2\n16,3", "milliseconds"),
         ("time,v\n0,1\n0.02,2\n0.01,3", "row 4, column 'time': does not increase"),
         ("time a,a,time b,b\n0,1,0.2,1\n0.01,2,0.21,2", "'time b': is a second time column"),
+        ("time,v,w\nms,%,%\n0,1,1\n8,2,2", "row 2: put the units in the names"),
         ("frame,v\n1,1\n2,2", "frame_rate"),
-        ("tme,v\n0,1\n0.01,2", "Did you mean 'tme'"),
+        ("tme,v\n0,1\n0.01,2", "no column 'time' above row 2"),
         ("v (cm/s),w (cm/s)\n0,1\n0.01,2", "no column 'time'"),
     ],
 )

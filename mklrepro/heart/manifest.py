@@ -13,12 +13,22 @@ import pandas as pd
 
 from mklrepro.heart.beats import MARKS, Beat, MarkError, cut_beats
 from mklrepro.heart.cycles import MIN_SAMPLES
+from mklrepro.heart.quantity import (
+    CM_PER_S,
+    USUAL_UNIT,
+    declared_by_name,
+    declared_by_title,
+    declared_by_unit,
+    refusal,
+    why_no_velocity,
+    without_velocity_unit,
+)
 from mklrepro.heart.read import SECONDS, read_traces, unit_of
+from mklrepro.tables.grid import read_grid
 from mklrepro.tables.problems import InputError, examples
 from mklrepro.tables.sheet import Sheet, plain, without_unit
 from mklrepro.views import suggest
 
-CM_PER_S = {"cm/s": 1.0, "mm/s": 0.1, "m/s": 100.0}
 SPELLINGS = {  # of each mark, without its unit, its spaces and the words "time" and "valve"
     "start": r"(beat|cycle)?(start|begin)|(q|r|qrs)1|(qrs|q)(onset|start)",
     "mvc": r"mvc|(mv|mitral)clos(e|ure|ing)",
@@ -37,6 +47,9 @@ LAYOUT = {  # the other columns that are read, and their spellings
     "frame_rate": ("frame_rate",),
     "heart_rate": ("heart_rate", "hr"),
 }
+NEEDED = ("stage", "wall", "file")  # of a manifest
+FEWEST_COLUMNS = 2 * MIN_SAMPLES  # in a run of samples
+HEART_RATES = (24, 240)  # a minute
 # "t 17", "septal_17", "0.017", "1.7%" or "15 ms"
 SAMPLE_NAME = re.compile(r"(.*?)[ _.]?(\d+(?:[.,]\d+)?)[ _(]*(%|m?s|)\)?", re.IGNORECASE)
 Runs = dict[tuple[str, str], dict[float, str]]  # columns by name and unit, then by position
@@ -48,8 +61,9 @@ class Recording(NamedTuple):
     row: int
     key: Key
     time: np.ndarray
-    velocity: np.ndarray
+    values: np.ndarray
     marks: dict[str, float]  # what the file itself marks
+    unit: str | None  # what its name or its title declares
     file: Path | None = None
 
 
@@ -59,7 +73,8 @@ class Traces(NamedTuple):
     unusable: dict[str, list[str]]  # the subjects, by reason
     files: list[Path]
     timed: bool  # False if the beats' lengths are unknown, and taken as one second
-    unused: list[str]  # columns
+    assumed: set[Key]  # the traces whose unit nothing declares
+    roles: dict[str, list[str]]  # the columns that were read, by what they were read as
 
 
 def sample_columns(sheet: Sheet) -> Runs:
@@ -69,14 +84,17 @@ def sample_columns(sheet: Sheet) -> Runs:
         if found := SAMPLE_NAME.fullmatch(column.casefold()):
             runs[found[1], found[3]][float(found[2].replace(",", "."))] = column
     return {
-        name: dict(sorted(run.items())) for name, run in runs.items() if len(run) >= 2 * MIN_SAMPLES
+        name: dict(sorted(run.items())) for name, run in runs.items() if len(run) >= FEWEST_COLUMNS
     }
 
 
 def read_beats(
-    sheet: Sheet, ids: pd.Index, variables: Collection[str], time_unit: str | None, unit: str
+    sheet: Sheet, ids: pd.Index, variables: Collection[str], time_unit: str | None, unit: str | None
 ) -> Traces:
-    """Cut out every trace's beats. Faults go to the sheet's problems, with their row and column."""
+    """Cut out every trace's beats. Faults go to the sheet's problems, with their row and column.
+
+    ``unit`` is that of the traces which declare none.
+    """
     runs = sample_columns(sheet)
     layout = {role: column for role, names in LAYOUT.items() if (column := sheet.find(*names))}
     used = {*layout.values(), *(column for run in runs.values() for column in run.values())}
@@ -87,21 +105,25 @@ def read_beats(
     unused = [column for column in sheet.columns if column not in used]
     absent = [role for role in LAYOUT if role not in layout]
     _check_unused(sheet, unused, absent, [name for name in MARKS if name not in marks])
-    if not runs and (lacking := [role for role in absent if role in ("stage", "wall", "file")]):
+    if not runs and (lacking := [role for role in absent if role in NEEDED]):
         raise InputError(
             f"{sheet.path}: a manifest needs the column(s) {examples(lacking)}, and a table of "
-            f"cycles {2 * MIN_SAMPLES} numbered ones. Add or rename them; not recognised: "
+            f"cycles {FEWEST_COLUMNS} numbered ones. Add or rename them; not recognised: "
             f"{examples(unused, 6) or 'none'}"
         )
     rate = layout.get("heart_rate")
     timed = bool(rate) or all(clock in SECONDS for _, clock in runs)
     if marks and not timed:
         raise InputError(f"{sheet.path}: event times need a 'heart_rate' column to place them")
-    traces = Traces(set(ids), {}, defaultdict(list), [], timed, unused)
+    roles = {
+        "layout": list(layout.values()),
+        "events": [column for column, _ in marks.values()],
+        "samples": [column for run in runs.values() for column in run.values()],
+    }
+    traces = Traces(set(ids), {}, defaultdict(list), [sheet.path], timed, set(), roles)
+    stated = _stated_units(sheet, layout.get("unit"))
     keys = _keys(sheet, ids, listed=not runs)
-    recordings = (
-        _tabled(sheet, keys, runs, rate, traces) if runs else _listed(sheet, keys, layout, unit)
-    )
+    recordings = _tabled(sheet, keys, runs, rate, traces) if runs else _listed(sheet, keys, layout)
     earlier: dict[Key | int, list[tuple[Recording, Beat]]] = defaultdict(list)
     for one in recordings:
         traces.files.extend(filter(None, [one.file]))
@@ -110,15 +132,14 @@ def read_beats(
                 name: by_row[one.row] for name, (_, by_row) in marks.items() if one.row in by_row
             }
             seconds = {name: _seconds(name, *mark, one.time) for name, mark in given.items()}
-            own = {} if {"start", "end"} <= set(seconds) else one.marks
-            beats = cut_beats(
-                one.time, one.velocity * (CM_PER_S[unit] if runs else 1), own | seconds
-            )
+            declared = [one.unit, stated.get(one.row), declared_by_name(one.key[2])]
+            known = _one_unit(declared) or unit
+            beats = _cut(one, seconds, known)
         except MarkError as error:
             mark, fault = error.args
             sheet.complain(marks[mark][0] if mark in marks else None, {one.row: fault})
             continue
-        source = hash(one.velocity.tobytes()) if one.file else one.key  # even in a copied file
+        source = hash(one.values.tobytes()) if one.file else one.key  # even in a copied file
         for other, beat in earlier[one.key] + earlier[source]:
             if abs(beat.start - beats[0].start) < beat.times[-1] / 2 or (
                 other.key == one.key and other.file != one.file
@@ -127,10 +148,51 @@ def read_beats(
                 fault = f"duplicate of row {other.row}, {' '.join(other.key)!r}: {why}"
                 sheet.complain(None, {one.row: fault})
                 break
-        for known in {one.key, source}:
-            earlier[known] += [(one, beat) for beat in beats]
+        for name in {one.key, source}:
+            earlier[name] += [(one, beat) for beat in beats]
         traces.beats.setdefault(one.key, []).extend(beats)
+        if not known:
+            traces.assumed.add(one.key)
     return traces
+
+
+def holds_traces(sheet: Sheet) -> bool:
+    """Say whether a table shows any sign of being a manifest or a table of cycles."""
+    return bool(sample_columns(sheet)) or any(sheet.find(*LAYOUT[role]) for role in NEEDED)
+
+
+def _stated_units(sheet: Sheet, column: str | None) -> dict[int, str]:
+    """Return the cells of a unit column that are not units of time, and so are the traces'."""
+    if column is None:
+        return {}
+    cells = sheet.labels(column).dropna()
+    others = {row: cell for row, cell in cells.items() if not unit_of(cell)}
+    declared = {row: unit for row, cell in others.items() if (unit := declared_by_unit(cell))}
+    unknown = {row: f"{others[row]!r} is no known unit" for row in others if row not in declared}
+    sheet.complain(column, unknown)
+    return declared
+
+
+def _one_unit(declared: list[str | None]) -> str | None:
+    """Return the unit of velocity that all the declarations agree on, if there are any."""
+    units = list(dict.fromkeys(filter(None, declared)))
+    for unit in units:
+        if unit not in CM_PER_S:
+            raise MarkError(None, f"the trace {refusal(unit)}")
+    if len(units) > 1:
+        raise MarkError(None, f"the trace is declared to be in {' and in '.join(units)}")
+    return units[0] if units else None
+
+
+def _cut(one: Recording, marks: dict[str, float], unit: str | None) -> list[Beat]:
+    """Cut a recording's beats. Where no unit is declared, they must bear out the usual one."""
+    velocity = one.values * CM_PER_S[unit or USUAL_UNIT]
+    beats = cut_beats(one.time, velocity, one.marks | marks)
+    for beat in [] if unit else beats:
+        if why := why_no_velocity(beat.velocity, beat.times[-1]):
+            fault = f"the trace declares no unit, and cannot be a velocity in {USUAL_UNIT}: {why}"
+            raise MarkError(None, f"{fault}. If it is a velocity, give --velocity-unit")
+    return beats
 
 
 def _keys(sheet: Sheet, ids: pd.Index, listed: bool) -> dict[int, Key]:
@@ -146,6 +208,10 @@ def _keys(sheet: Sheet, ids: pd.Index, listed: bool) -> dict[int, Key]:
         hint = "; a subject's rows must differ in a column named 'stage' or 'wall'"
         sheet.complain(None, {row: f"duplicate ID {who!r}{hint}" for row, who in repeats})
         table = table.drop_duplicates()
+    pairs = table.drop_duplicates(["stage", "wall"])
+    views = pairs["wall"] + " " + pairs["stage"]
+    twins = views[views.duplicated()].items()
+    sheet.complain(None, {row: f"two views would be named {view!r}" for row, view in twins})
     for (stage, wall), rows in table.groupby(["stage", "wall"], sort=False):
         has = table["subject"].isin(rows["subject"])
         if 2 * rows["subject"].nunique() < table["subject"].nunique():  # probably misspelt
@@ -205,9 +271,7 @@ def _seconds(name: str, value: float, unit: str, time: np.ndarray) -> float:
     return time[int(value) - 1]
 
 
-def _listed(
-    sheet: Sheet, keys: dict[int, Key], layout: dict[str, str], default_unit: str
-) -> Iterator[Recording]:
+def _listed(sheet: Sheet, keys: dict[int, Key], layout: dict[str, str]) -> Iterator[Recording]:
     file_column, name_column, rate_column = map(layout.get, ("file", "column", "frame_rate"))
     files = sheet.columns[layout["file"]]
     names = sheet.columns.get(name_column or "", [""] * len(files))
@@ -228,24 +292,19 @@ def _listed(
                     fault = f"{file} has no single trace {wanted!r}. {suggest(wanted, names_in)}"
                     sheet.complain(name_column, {row: fault})
                     continue
-                written = re.search(r"(?<![a-z])([cm]?m)[/_]s|%|1/s", found[0].lower())
-                unit = (
-                    written[0].replace("_", "/")
-                    if written
-                    else table.attrs.get("unit", default_unit)
-                )
-                if unit not in CM_PER_S:
-                    sheet.complain(file_column, {row: f"{file} is in {unit}, so is not a velocity"})
-                    continue
-                marks = {
-                    mark: table.attrs[mark] for mark in ("start", "end") if mark in table.attrs
-                }
-                velocity = table[found[0]].to_numpy() * CM_PER_S[unit]
-                yield Recording(row, keys[row], table.index.to_numpy(), velocity, marks, path)
+                unit = declared_by_name(found[0]) or table.attrs.get("unit")
+                marks = {mark: table.attrs[mark] for mark in MARKS if mark in table.attrs}
+                time, values = table.index.to_numpy(), table[found[0]].to_numpy()
+                yield Recording(row, keys[row], time, values, marks, unit, path)
 
 
 def _unitless(name: str) -> str:
-    return re.sub(r"[ _][cm]?m[/_]s$", "", without_unit(name), flags=re.IGNORECASE)
+    return without_velocity_unit(without_unit(name)).rstrip(" _")
+
+
+def _title(sheet: Sheet) -> list[str]:
+    rows = read_grid(sheet.path).rows if sheet.header_row > 1 else {}
+    return [" ".join(row) for number, row in rows.items() if number < sheet.header_row]
 
 
 def _tabled(
@@ -256,7 +315,9 @@ def _tabled(
     traces: Traces,
 ) -> Iterator[Recording]:
     rates = sheet.numbers(rate_column) if rate_column else np.full(len(sheet.rows), 60.0)
+    titled = declared_by_title(_title(sheet))
     for (name, clock), run in runs.items():
+        unit = declared_by_name(name) or titled
         samples = np.column_stack([sheet.numbers(column) for column in run.values()])
         positions = np.array(list(run))
         fractions = positions / 100 if clock else (positions - positions[0]) / np.ptp(positions)
@@ -273,12 +334,12 @@ def _tabled(
                 )
             elif clock in SECONDS:
                 yield Recording(
-                    row, (subject, stage, wall), positions * SECONDS[clock], velocity, {}
+                    row, (subject, stage, wall), positions * SECONDS[clock], velocity, {}, unit
                 )
             elif np.isnan(rate):
                 traces.unusable[f"no {rate_column}"].append(subject)
-            elif not 24 <= rate <= 240:
+            elif not HEART_RATES[0] <= rate <= HEART_RATES[1]:
                 sheet.complain(rate_column, {row: f"{rate:g} is not a possible heart rate"})
             else:
                 time, marks = fractions * 60 / rate, {"start": 0, "end": 60 / rate}
-                yield Recording(row, (subject, stage, wall), time, velocity, marks)
+                yield Recording(row, (subject, stage, wall), time, velocity, marks, unit)

@@ -1,12 +1,14 @@
 """Read velocity traces: plain time-and-value tables, and two EchoPAC exports."""
 
 import re
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from mklrepro.formats import echopac
+from mklrepro.heart.quantity import VELOCITY_UNIT, declared_by_title, declared_by_unit
 from mklrepro.tables.grid import SAMPLE_ROWS, Grid, read_grid
 from mklrepro.tables.problems import InputError, Problems
 from mklrepro.tables.sheet import NUMBER, Sheet, plain, without_unit
@@ -16,17 +18,19 @@ SECONDS = {"s": 1.0, "ms": 1e-3}
 TIME_UNITS = {"s": "s|secs?|seconds?", "ms": "ms|msecs?|milliseconds?", "frames": "frames?"}
 TIME_NAMES = ("time", "times", "timems", "timesec", "t", "ts", "tms", "seconds", "ms", "frame")
 LONGEST_STEP = 0.1  # s; a trace sampled more slowly could not show a heartbeat
+LAYOUT = "a trace file needs one time column, and a column for each trace"
+UNKNOWN = "an unknown unit"  # EchoPAC exports strain in the same layout, so none is assumed
 
 
 def read_traces(
     path: FilePath, *, time_unit: str | None = None, frame_rate: float | None = None
 ) -> pd.DataFrame:
-    r"""Read the traces in a plain table, or in EchoPAC's "Local Traces" or full-trace export.
+    r"""Read the traces in a plain table, or in EchoPAC's export of segments or of a full trace.
 
     A full trace holds positions along the wall. From them come the longitudinal velocities of
     the two basal segments, in cm/s and positive towards the apex: ``septal`` on the left of a
     four-chamber image and ``lateral`` on its right (``left`` and ``right`` in other views).
-    Nothing that identifies a patient is taken from a file's header.
+    Nothing that identifies a patient is taken from a file's header, even into an error.
 
     Parameters
     ----------
@@ -39,8 +43,8 @@ def read_traces(
     Returns
     -------
     DataFrame
-        Indexed by time in seconds, with a column for each trace. For EchoPAC exports, ``attrs``
-        holds the ``unit``, and the ``start`` and ``end`` of the marked beat.
+        Indexed by time in seconds, with a column for each trace. ``attrs`` holds the ``unit`` or
+        quantity that a title declares, and the ``start`` and ``end`` of EchoPAC's marked beat.
 
     Examples
     --------
@@ -55,24 +59,26 @@ def read_traces(
     if time_unit not in (None, *TIME_UNITS):
         raise InputError(f"time_unit must be 's', 'ms' or 'frames', not {time_unit!r}")
     grid = read_grid(path)
-    header = "\n".join(" ".join(row) for row in islice(grid.rows.values(), SAMPLE_ROWS))
-    with problems.gather():
-        if re.search("knot positions", header, re.IGNORECASE):
-            traces = _basal_velocities(path, grid, header, problems)
-        else:
-            traces = _timed_columns(path, grid, problems, time_unit, frame_rate)
-    problems.raise_if_any()
-    if unit := re.search(r"local traces.* in ([\w%/]+)", header, re.IGNORECASE):
-        traces.attrs["unit"] = unit[1].lower()
-    for name, side in (("start", "Left"), ("end", "Right")):
-        if (marker := _setting(header, f"{side} Marker Time")) is not None:
-            traces.attrs[name] = marker
+    export = echopac.recognise(grid)
+    unit: str | None
+    if export and export.knots:
+        traces, unit = echopac.basal_velocities(path, grid, export), "cm/s"
+    else:
+        title, table = _split_title(path, grid)
+        with problems.gather():
+            traces = _timed_columns(Sheet(path, table, problems, TIME_NAMES), time_unit, frame_rate)
+        problems.raise_if_any()
+        unit = (declared_by_unit(export.unit) or UNKNOWN) if export else declared_by_title(title)
+    if unit:
+        traces.attrs["unit"] = unit
+    if export:
+        traces.attrs |= export.marks
     return traces
 
 
 def unit_of(name: str) -> str | None:
     """Return the time unit that a name such as ``avc_ms`` or ``Time (s)`` ends in."""
-    if re.search(r"[ _(\[]([cm]?m|per)[ _]s\W*$", name, re.IGNORECASE):  # a velocity
+    if VELOCITY_UNIT.search(name.casefold()) or re.search(r"[ _]per[ _]s\W*$", name, re.IGNORECASE):
         return None
     for unit, spelling in TIME_UNITS.items():
         if re.search(rf"(^|[ _(\[])({spelling})\W*$", name, re.IGNORECASE):
@@ -80,29 +86,74 @@ def unit_of(name: str) -> str | None:
     return None
 
 
-def _setting(header: str, name: str) -> float | None:
-    # A decimal comma may have been taken for a separator, which leaves a space.
-    found = re.search(rf"\b{name}\s*=\s*(\d+)(?:[., ](\d+))?", header, re.IGNORECASE)
-    return float(f"{found[1]}.{found[2] or 0}") if found else None
+def _split_title(path: Path, grid: Grid) -> tuple[list[str], Grid]:
+    """Part the table from the lines above it, which may name a patient and must not be quoted."""
+    top = dict(islice(grid.rows.items(), SAMPLE_ROWS))
+    top = {number: row for number, row in top.items() if not _is_comment(row)}
+    headers = (above for above, below in pairwise(top) if _heads(top[above], top[below]))
+    names = {}
+    if (first := next(headers, None)) is None:
+        first, width = _first_samples(path, top)
+        names = {0: ["time", *(f"trace {number}" for number in range(1, width))]}
+    above = [row for number, row in top.items() if number < first]
+    if above and _is_units_row(top[first], above[-1]):
+        raise InputError(f"{path}, row {first}: put the units in the names, as in 'time (ms)'")
+    table = {number: row for number, row in grid.rows.items() if number >= first}
+    for number, row in table.items():
+        if number > first and not (any(map(NUMBER.fullmatch, row)) or _is_comment(row)):
+            raise InputError(
+                f"{path}, row {number}: layout not supported: text lies among the samples; {LAYOUT}"
+            )
+    title = [" ".join(row) for number, row in grid.rows.items() if number < first]
+    return title, grid._replace(rows=names | table)
 
 
-def _headed(grid: Grid, rows: list[int], names: list[str]) -> Grid:
-    """Name the columns of rows that have no header."""
-    return Grid({0: names} | {number: grid.rows[number] for number in rows}, grid.separator)
+def _is_comment(row: list[str]) -> bool:
+    return row[0].startswith(("# ", "```")) and not any(row[1:])
 
 
-def _timed_columns(
-    path: Path, grid: Grid, problems: Problems, unit: str | None, frame_rate: float | None
-) -> pd.DataFrame:
-    sheet = Sheet(path, grid, problems, TIME_NAMES)
-    if all(NUMBER.fullmatch(name) for name in sheet.columns):
-        names = ["time", *(f"trace {number}" for number in range(1, len(sheet.columns)))]
-        sheet = Sheet(
-            path, _headed(grid, [sheet.header_row, *sheet.rows], names), problems, TIME_NAMES
-        )
+def _is_units_row(row: list[str], above: list[str]) -> bool:
+    is_unit = re.fullmatch("|".join(TIME_UNITS.values()), plain(row[0]))
+    return bool(is_unit) and _names_time(above[0], first=True) and _width(above) >= _width(row)
+
+
+def _heads(row: list[str], below: list[str]) -> bool:
+    """Say whether a row names a time column and a trace, with samples below it."""
+    if _width(row) < 2 or (any(map(NUMBER.fullmatch, row)) and _width(row) != _width(below)):
+        return False  # a title, or a detail such as "Time,1032"
+    return any(
+        _names_time(name, first=place == 0) and NUMBER.fullmatch(cell)
+        for place, (name, cell) in enumerate(zip(row, below, strict=False))
+    )
+
+
+def _first_samples(path: Path, rows: dict[int, list[str]]) -> tuple[int, int]:
+    """Return the number and the width of the first row of a table that has no header."""
+    above: list[str] = []
+    for number, row in rows.items():
+        if _width(row) > 1 and all(map(NUMBER.fullmatch, filter(None, row))):
+            if _width(above) >= _width(row):
+                raise InputError(f"{path}: has no column 'time' above row {number}; {LAYOUT}")
+            return number, _width(row)
+        above = row
+    raise InputError(f"{path}: layout not supported: {LAYOUT}")
+
+
+def _width(row: list[str]) -> int:
+    return len(row) - row.count("")
+
+
+def _names_time(name: str, first: bool) -> bool:
+    """A time column has one of the usual names, or comes first and hints at time."""
+    if re.search(r"[=:]\s*\d", name):  # "Exam time: 10:32"
+        return False
+    hints = "time" in name.casefold() or unit_of(name) is not None
+    return plain(without_unit(name)) in TIME_NAMES or plain(name) in TIME_NAMES or (first and hints)
+
+
+def _timed_columns(sheet: Sheet, unit: str | None, frame_rate: float | None) -> pd.DataFrame:
+    path = sheet.path
     clock = sheet.find(*TIME_NAMES) or next(iter(sheet.columns))
-    if not (sheet.find(*TIME_NAMES) or unit_of(clock) or "time" in clock.casefold()):
-        sheet.require("time")
     time = sheet.numbers(clock)
     columns = {c: sheet.numbers(c) for c in sheet.columns if c != clock and sheet.is_numeric(c, 0)}
     traces = {name.rstrip(" :"): v for name, v in columns.items() if not np.isnan(v).all()}
@@ -136,35 +187,3 @@ def _is_clock(name: str, values: np.ndarray) -> bool:
     named = re.search(r"time|frame|^t[\W_\d]", name.lower()) or unit_of(name)
     rising = (np.diff(values[~np.isnan(values)]) > 0).all()
     return bool(rising and (named or plain(without_unit(name)) in TIME_NAMES))
-
-
-def _basal_velocities(path: Path, grid: Grid, header: str, problems: Problems) -> pd.DataFrame:
-    """Differentiate the knots of the first and last of the wall's six segments."""
-    frame_rate = _setting(header, "FR")
-    size = re.search(r"knots\W*\n\s*(\d+)\s+(\d+)", header, re.IGNORECASE)
-    if not (frame_rate and size):
-        raise InputError(f"{path}: its header lacks 'FR=' or the numbers of frames and knots")
-    frames, count = int(size[1]), int(size[2])
-    below = islice(grid.rows.items(), header.count("\n", 0, size.end()) + 1, None)
-    data = [number for number, row in below if len(row) - row.count("") > count]
-    if len(data) != frames or frames < 3 or count < 6:
-        raise InputError(
-            f"{path}: promises {frames} frames of {count} knots, but has {len(data)} rows"
-        )
-    names = [f"{axis}{knot + 1}" for knot in range(count) for axis in "xy"]
-    sheet = Sheet(path, _headed(grid, data, names), problems, {"x1"})
-    positions = np.column_stack([sheet.numbers(name) for name in names])
-    sheet.complain(None, dict.fromkeys(sheet.rows[np.isnan(positions).any(axis=1)], "lacks a knot"))
-    problems.raise_if_any()
-    knots = positions.reshape(frames, count, 2) / 10  # cm
-    if knots[:, 0, 0].mean() > knots[:, -1, 0].mean():
-        knots = knots[:, ::-1]
-    sides = ("septal", "lateral") if re.search(r"view=\s*4", header, re.I) else ("left", "right")
-    traces = pd.DataFrame(index=pd.Index(np.arange(frames) / frame_rate, name="time"))
-    for side, wall in zip(sides, (knots, knots[:, ::-1]), strict=True):
-        base = wall[:, : max(2, count // 6)]
-        to_apex = base[:, -1] - base[:, 0]
-        velocity = np.gradient(base.mean(axis=1), 1 / frame_rate, axis=0)
-        traces[side] = (velocity * to_apex).sum(axis=1) / np.linalg.norm(to_apex, axis=1)
-    traces.attrs["unit"] = "cm/s"
-    return traces
