@@ -235,6 +235,11 @@ def test_the_options_that_a_refusal_suggests_work(
     assert BrainModel.fit(cohort).apply(path).predicted.notna().sum() == N
 
 
+def test_a_region_with_units_in_its_cells_is_an_error_and_is_not_lost(tmp_path):
+    with pytest.raises(ValueError, match=r"'Precentral_R': '2\.5 mm' is not a number"):
+        read_regions(table(tmp_path, "thickness.csv", AAL, Precentral_R="2.5 mm"))
+
+
 def test_head_size_does_not_become_a_region_by_a_wide_pattern(tmp_path):
     path = table(tmp_path, "volume.csv", "id,ST29SV,ST88SV", ST10CV=HEAD)
     with pytest.raises(ValueError, match='--head-size "ST10CV"'):
@@ -296,7 +301,9 @@ def test_the_oldest_age_of_bids_is_read(tmp_path):
     assert read_table(tmp_path / "participants.tsv").age.tolist() == [71, 89]
 
 
-@pytest.mark.parametrize("code", ["999", "-9999", "9", "-7", "#DIV/0!", "#REF!", "#NAME?"])
+@pytest.mark.parametrize(
+    "code", ["999", "-9999", "9", "-7", "8.98846567e307", "#DIV/0!", "#REF!", "#NAME?"]
+)
 @pytest.mark.parametrize("column", ["dx", "site", "word", "hours"])
 def test_a_code_is_never_a_class_or_a_confounds_value(tmp_path, column, code):
     columns = {

@@ -27,6 +27,7 @@ from mklrepro.tables.subjects import ID_NAMES, compile_pattern, is_identifier, t
 DEMOGRAPHICS = {"age", "sex", "gender", "site", "group", "diagnosis", "label", "height", "weight"}
 DEMOGRAPHICS |= {"bmi", "systolic", "diastolic", "sbp", "dbp", "grade"}
 COUNTER, OUTSIDE = "a counter or an identifier", "outside the atlas"  # why a column is unused
+MEASUREMENT = re.compile(r"[\d.,]+ ?[a-z]")  # "2.5 mm" is no note: in a region it is an error
 MAX_THICKNESS = 10  # mm; assumed, and twice that of any cortex
 HEAD_IN_MM3 = (8e5, 2.5e6)  # no region is as large
 
@@ -102,7 +103,9 @@ def _set_aside(sheet: Sheet, reading: Reading) -> tuple[Regions, dict[str, str]]
             unused[column] = "not a region"
         elif is_identifier(sheet, column):
             unused[column] = COUNTER
-        elif not sheet.is_numeric(column, share=0):
+        elif not sheet.is_numeric(column, share=0) and not MEASUREMENT.match(
+            sheet.columns[column][0]
+        ):
             unused[column] = "text"
     return summaries, unused
 

@@ -21,7 +21,11 @@ def add_study_commands(subparsers: Any) -> None:
     option("--clinical", **COLUMNS, help="variables to add as one more view")
     option("--project", type=_path, metavar="FILE", help="a second cohort to place on the map")
     option("--time-unit", choices=["s", "ms", "frames"], help="of event columns that name none")
-    option("--velocity-unit", choices=["cm/s", "mm/s", "m/s"], help="default: cm/s")
+    option(
+        "--velocity-unit",
+        choices=["cm/s", "mm/s", "m/s"],
+        help="of traces that declare none; default: assume cm/s",
+    )
     option("--method", choices=["consensus", "mkl"], help="default: consensus")
     option("--axes", type=at_least(2), metavar="N", help="of the map; default: 2")
     option("--clusters", type=at_least(2), metavar="N", help="default: from the data")

@@ -7,6 +7,7 @@ NO_ANSWER = {"?", "??", "--", "missing", "unknown", "not available", "not known"
 # Those of SPSS, NHANES and NACC, then the small negative ones of UK Biobank and ADNI.
 LARGE_CODES = (9, 77, 88, 99, 555, 777, 888, 997, 998, 999, 7777, 8888, 9999, 99999)
 NEGATIVE_CODES = (-1, -3, -4, -7, -8, -9, -88, -99, -121, -818, -888, -999, -9999)
+LARGEST = 1e30  # Stata and SPSS store a gap as nearly the largest number that there is
 FEWEST_TO_JUDGE = 10
 FAR = 4  # times the range of the other values
 
@@ -20,7 +21,7 @@ def coded_as_missing(values: np.ndarray, among_words: bool = False) -> np.ndarra
     >>> coded_as_missing(np.array([-3, -1, 999, *[6, 7, 8, 9] * 4])).nonzero()[0]
     array([0, 1, 2])
     """
-    coded = np.isin(values, LARGE_CODES + NEGATIVE_CODES)
+    coded = np.isin(values, LARGE_CODES + NEGATIVE_CODES) | (np.abs(values) > LARGEST)
     if among_words or not coded.any():
         return coded
     rest = values[~coded & ~np.isnan(values)]
