@@ -7,6 +7,7 @@ also returns the marks of its beats.
 import os
 import re
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -95,14 +96,18 @@ def _download(url: str, sha256: str, path: Path) -> None:
     from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_exponential
 
     pooch.get_logger().setLevel("WARNING")  # its progress lines would put paths in notebooks
-    downloader = pooch.HTTPDownloader(timeout=(CONNECT_SECONDS, SILENCE_SECONDS))
     retrying = Retrying(
         retry=retry_if_exception(_is_passing),
         stop=stop_after_attempt(ATTEMPTS),
         wait=wait_exponential(FIRST_PAUSE_SECONDS),
         reraise=True,
     )
-    retrying(pooch.retrieve, url, sha256, path.name, path.parent, downloader=downloader)
+    with ExitStack() as responses:  # pooch leaves a failed one's connection open
+        downloader = pooch.HTTPDownloader(
+            timeout=(CONNECT_SECONDS, SILENCE_SECONDS),
+            hooks={"response": lambda response, **_: responses.enter_context(response)},
+        )
+        retrying(pooch.retrieve, url, sha256, path.name, path.parent, downloader=downloader)
 
 
 def _is_passing(error: BaseException) -> bool:
