@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+import traceback
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -22,6 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (ValueError, OSError) as error:
         cause = str(error)
     except Exception as error:
+        traceback.clear_frames(error.__traceback__)  # their data may leave no room for a message
         if not machine.is_out_of_memory(f"{type(error).__name__}: {error}"):
             raise
         cause = machine.out_of_memory(str(error))

@@ -6,8 +6,10 @@ import shutil
 import subprocess
 import sys
 
+import nbformat
 import psutil
 import pytest
+from nbformat.v4 import new_code_cell, new_notebook
 
 from mklrepro import cli
 from mklrepro.resources import DATA
@@ -82,6 +84,24 @@ def test_too_low_a_limit_is_refused_before_anything_loads(tmp_path):
     result = run_python(["-m", "mklrepro", *STUDY, *QUICK], tmp_path, limit=300_000_000)
     assert "out of memory (ulimit -v allows 0.3 GB)" in only_line(result)
     assert not list(tmp_path.iterdir())
+
+
+@needs_ulimit
+def test_linear_algebra_still_works_when_the_limit_is_nearly_reached(tmp_path):
+    code = (
+        "import mmap, numpy, psutil, scipy.linalg\n"
+        "room = 2_000_000_000 - psutil.Process().memory_info().vms\n"
+        "taken = mmap.mmap(-1, room - 20_000_000)  # leaves less than OpenBLAS's buffer\n"
+        "numpy.linalg.inv(numpy.eye(9)), scipy.linalg.cholesky(numpy.eye(9))"
+    )
+    cells = [new_code_cell(metadata={"tags": ["parameters"]}), new_code_cell(code)]
+    nbformat.write(new_notebook(cells=cells), tmp_path / "a.ipynb")
+    run = (
+        "from pathlib import Path; from mklrepro.running import execute, machine\n"
+        "machine.fit_address_limit()\n"
+        "print(execute.run_notebook(Path('a.ipynb'), Path('b.ipynb'), {}, timeout=120).status)"
+    )
+    assert run_python(["-c", run], tmp_path, limit=2_000_000_000).stdout.strip() == b"ok"
 
 
 @needs_ulimit

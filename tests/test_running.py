@@ -120,7 +120,7 @@ def test_the_machines_fault_is_one_line_and_not_a_bug(book, tmp_path, capsys, co
     assert main(["reproduce", "--out", str(tmp_path / "out")]) == 2
     [line] = capsys.readouterr().err.splitlines()
     assert line.startswith("mklrepro: 01_big stopped: ") and cause in line
-    assert "Traceback" not in (tmp_path / "out/notebooks/01_big.html").read_text("utf-8")
+    assert "most recent call" not in (tmp_path / "out/notebooks/01_big.html").read_text("utf-8")
 
 
 def test_a_relative_data_folder_reaches_the_kernel(book, tmp_path, monkeypatch):

@@ -15,7 +15,12 @@ from nbclient.exceptions import CellTimeoutError, DeadKernelError
 from nbformat import NotebookNode
 from papermill.engines import papermill_engines
 
-from mklrepro.running.machine import is_out_of_memory, kernel_environment, out_of_memory
+from mklrepro.running.machine import (
+    is_out_of_memory,
+    kernel_arguments,
+    kernel_environment,
+    out_of_memory,
+)
 from mklrepro.running.parameters import parameters_cell, set_parameters
 from mklrepro.running.reruns import GUARD
 
@@ -101,6 +106,7 @@ def _execute(
                 notebook,
                 kernel_name="python3",
                 kernel_manager_class=_kernel_manager(log),
+                extra_arguments=kernel_arguments(),
                 resources={"metadata": {"path": str(folder)}},
                 execution_timeout=timeout,
                 progress_bar=False,

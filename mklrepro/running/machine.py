@@ -15,6 +15,11 @@ import psutil
 ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
 # Below this the compiled libraries may abort or hang as they load, where Python cannot see it.
 LEAST_ADDRESS_SPACE = 0.7e9
+# OpenBLAS reserves a buffer when first used, and if there is no room by then it tries for ever.
+# NumPy and SciPy each have their own copy.
+_RESERVE_BUFFERS = (
+    "import numpy, scipy.linalg; numpy.linalg.cholesky([[1]]); scipy.linalg.lapack.dpotrf([[1]])"
+)
 # How Python, the loader, C++, the system and joblib each say that memory ran out.
 _OUT_OF_MEMORY = re.compile(
     r"^MemoryError|^TerminatedWorkerError|failed to map segment|can't start new thread"
@@ -53,6 +58,11 @@ def kernel_environment() -> dict[str, str]:
     variables.pop("MPLBACKEND", None)
     variables["MATPLOTLIBRC"] = os.devnull
     return variables
+
+
+def kernel_arguments() -> list[str]:
+    """What to add to a kernel's command line."""
+    return [f"--IPKernelApp.code_to_run={_RESERVE_BUFFERS}"] if address_limit() else []
 
 
 def address_limit() -> int | None:
