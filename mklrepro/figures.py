@@ -21,7 +21,7 @@ GRADE_COLOURS = {1: BLUE, 2: SKY, 3: ORANGE, 4: RED}
 
 _SCREEN_DPI, _PNG_DPI = 96, 144
 _MISSING_GLYPH = r"Glyph \d+ .* missing from|Matplotlib currently does not support \w+ natively"
-_REGULAR_WEIGHT = 400
+_REGULAR = (400, "normal")  # a font's weight and style
 _PLACEHOLDER_FONTS = ("Last Resort", "LastResort", ".LastResort")  # a box for every character
 _STYLE: dict[Any, Any] = {
     "axes.prop_cycle": plt.cycler(color=PALETTE),
@@ -125,12 +125,16 @@ def _borrow_fonts(figure: Figure) -> set[str]:
         figure.draw_without_rendering()  # tick labels have no text until they are drawn
     texts = figure.findobj(Text)
     missing = {character for text in texts for character in text.get_text()} - {"\n"}
-    regular = {font.name for font in fontManager.ttflist if font.weight == _REGULAR_WEIGHT}
+    regular = {
+        font.name: font.fname
+        for font in sorted(fontManager.ttflist, key=lambda font: font.name)
+        if (font.weight, font.style) == _REGULAR and not font.name.startswith(_PLACEHOLDER_FONTS)
+    }
+    usual = {name: findfont(FontProperties(family=[name])) for name in plt.rcParams["font.family"]}
     families = []
-    for family in [*plt.rcParams["font.family"], *sorted(regular)]:
-        font = get_font(findfont(FontProperties(family=[family])))
-        found = {character for character in missing if font.get_char_index(ord(character))}
-        if found and not family.startswith(_PLACEHOLDER_FONTS):
+    for family, path in (usual | regular).items():
+        font = get_font(path)
+        if found := {character for character in missing if font.get_char_index(ord(character))}:
             families.append(family)
             missing -= found
         if not missing:

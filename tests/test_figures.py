@@ -36,12 +36,13 @@ def test_another_script_is_drawn_in_a_font_that_has_it(tmp_path, capsys):
 
 
 @pytest.mark.filterwarnings("error")
-def test_a_character_that_no_font_has_gets_one_plain_note(tmp_path, capsys):
+def test_a_character_that_no_font_has_gets_one_plain_note(tmp_path, capsys, caplog):
     with plt.rc_context():
         show = figures.figure_writer(tmp_path)
         for name in "ab":
             show(plt.subplots()[1].set_title("\u0378").figure, name, "An unassigned character.")
     assert capsys.readouterr().out.count("The figures show boxes for \u0378,") == 1
+    assert not caplog.records
 
 
 def test_a_slider_redraws_its_figure(monkeypatch):

@@ -3,6 +3,7 @@
 import builtins
 import hashlib
 import logging
+import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -29,6 +30,8 @@ _REFUSALS = ("InputError", "JobTooLargeError")
 
 # papermill would print a line of its own about each failure that is reported here.
 logging.getLogger("papermill").addHandler(logging.NullHandler())
+# Finding the kernel can import its debugger, which would print advice about breakpoints.
+os.environ.setdefault("PYDEVD_DISABLE_FILE_VALIDATION", "1")
 
 
 class Outcome(NamedTuple):
