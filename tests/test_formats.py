@@ -101,6 +101,32 @@ def sheet(folder, **columns):
             "id,lh_cuneus_thickness,lh_insula_thickness,rh_insula_thickness,Left.Accumbens.area",
             {"thickness": "lh_cuneus,lh_insula,rh_insula", "volume": "Left.Accumbens.area"},
         ),
+        (
+            "ROI_x_Vgm.csv",
+            "names,Left A,Vermal I-V,Right A,bBst",
+            {"grey_matter": "Left A,Vermal I-V,Right A,bBst"},
+        ),
+        (
+            "gm.csv",
+            "id,lPut,rPut,lCal.Cbr,lCbeLoCbe1.5",
+            {"grey_matter": "lPut,rPut,lCal.Cbr,lCbeLoCbe1.5"},
+        ),
+        (
+            "gm.csv",
+            "id,Left.A,Right.A,Left.B,Left.SCA.subcallosal.area,Left.Putamen",
+            {"grey_matter": "Left.A,Right.A,Left.B,Left.SCA.subcallosal.area,Left.Putamen"},
+        ),
+        (
+            "r.csv",
+            "Measure.volume,X3rd.Ventricle,wm.lh.cuneus,eTIV.x",
+            {"volume": "X3rd.Ventricle", "white_matter": "wm.lh.cuneus", "summary": "head_size"},
+        ),
+        (
+            "all.csv",
+            "id,lh_cuneus_area,wm-lh-cuneus,lh_CA1-head",
+            {"area": "lh_cuneus", "white_matter": "wm-lh-cuneus", "volume": "lh_CA1-head"},
+        ),
+        ("thickness.csv", "id,H_L,H_R,a47r_L,X10r_L", {"thickness": "H_L,H_R,a47r_L,X10r_L"}),
         ("gm.csv", "id,Cerebellum_4_5_L,Vermis_3", {"grey_matter": "Cerebellum_4_5_L,Vermis_3"}),
         ("gm.csv", "id,roi 1,roi 2,roi 4,age", {"grey_matter": "roi 1,roi 2,roi 4"}),
         ("x.csv", "id,V1_thickness,MT_thickness", {"thickness": "V1,MT"}),
@@ -142,6 +168,8 @@ HOMES = {
     "lh.txt": "lh.aparc.area,lh_cuneus_area,lh_insula_area,lh_lingual_area",
     "aseg.txt": "Measure:volume,Left-Putamen,Right-Putamen,Brain-Stem",
     "LandRvolumes.csv": "SubjID,Lthal,Rthal,Lput",
+    "ROI_hammers_Vgm.csv": "names,TL hippocampus R,TL hippocampus L,OL cuneus R,OL cuneus L",
+    "destrieux.csv": "id," + ",".join(f"{s}h_G_{r}_thickness" for s in "lr" for r in "abc"),
     "thickness.csv": "id,p000,p001,p002,p003,p004",
 }
 
@@ -151,6 +179,8 @@ HOMES = {
     "extra", ["grip_L,grip_R", "LVEF,RVEF", "frontal_battery", "Tumour volume", "Hip", "LAV,RAV"]
 )
 def test_a_column_outside_the_atlas_is_never_a_region_and_is_named(tmp_path, name, extra):
+    if name == "ROI_hammers_Vgm.csv":  # an unfamiliar atlas is known by where it puts its sides
+        extra = extra.replace("grip_L,grip_R", "L_grip,R_grip")
     expected = layout(table(tmp_path, name, HOMES[name]))
     with pytest.warns(UserWarning, match=f"Not read as regions: '{extra[:3]}"):
         assert layout(table(tmp_path, name, f"{HOMES[name]},{extra}")) == expected
@@ -242,8 +272,7 @@ def test_a_region_with_units_in_its_cells_is_an_error_and_is_not_lost(tmp_path):
 
 def test_head_size_does_not_become_a_region_by_a_wide_pattern(tmp_path):
     path = table(tmp_path, "volume.csv", "id,ST29SV,ST88SV", ST10CV=HEAD)
-    with pytest.raises(ValueError, match='--head-size "ST10CV"'):
-        read_regions(path, region_pattern=".")
+    assert layout(path, region_pattern=".") == {"volume": "ST29SV,ST88SV", "summary": "ST10CV"}
     expected = {"volume": "ST29SV,ST88SV", "summary": "head_size"}
     assert layout(path, region_pattern=".", head_size="ST10CV") == expected
 
@@ -317,6 +346,12 @@ def test_a_code_is_never_a_class_or_a_confounds_value(tmp_path, column, code):
     with pytest.raises(ValueError, match=f"row 2, column '{column}'"):
         files = [table(tmp_path, "gm.csv", AAL)], [sheet(tmp_path, **columns)]
         read_morphometry_cohort(*files, target="dx", confounds=["site", "word", "hours"])
+
+
+def test_a_code_outside_the_chosen_classes_does_no_harm(tmp_path):
+    files = [table(tmp_path, "gm.csv", AAL)], [sheet(tmp_path, dx=[-9999, 2, *[0, 1] * 11])]
+    cohort = read_morphometry_cohort(*files, target="dx", classes=["0", "1"])
+    assert cohort.labels.value_counts(sort=False).to_dict() == {"0": 11, "1": 11}
 
 
 def test_an_unknown_class_is_a_blank_and_minus_one_can_be_a_class(tmp_path):

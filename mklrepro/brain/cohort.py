@@ -117,7 +117,8 @@ def read_morphometry_cohort(
         if pressure:
             inputs.check_pressures(*pressure)
         as_text = [*categorical, *filter(None, [target, groups])]
-        table = inputs.variables(names, as_text, columns if pressure or quantiles else [])
+        numeric = columns if pressure or quantiles else []
+        table = inputs.variables(names, as_text, numeric, columns if classes else [])
     if table is not None and target in table and not quantiles:
         with problems.gather():
             as_classes(table[target], "; cut a measurement into classes with --quantiles")

@@ -56,7 +56,11 @@ class Inputs:
         return self.measures is not None and summary_name(name) in self.measures.columns
 
     def variables(
-        self, names: Sequence[str], categorical: Collection[str], numeric: Collection[str]
+        self,
+        names: Sequence[str],
+        categorical: Collection[str],
+        numeric: Collection[str],
+        chosen_from: Collection[str] = (),
     ) -> pd.DataFrame:
         """Read those of these columns that `join` will not take from the scans."""
         wanted = [name for name in names if self.in_sheets(name) or not self.in_scans(name)]
@@ -65,7 +69,9 @@ class Inputs:
         if not self.sheets and not wanted and self.measures is not None:
             return self.measures.iloc[:, :0].droplevel(0, axis=1)
         pattern = self.reading.id_pattern
-        return gather_variables(self.sheets, wanted, self.problems, pattern, categorical, numeric)
+        return gather_variables(
+            self.sheets, wanted, self.problems, pattern, categorical, numeric, chosen_from
+        )
 
     def join(self, table: pd.DataFrame, names: Sequence[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Return all the named variables, and the regional measures, with IDs spelt alike."""

@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from mklrepro.brain.atlas import parse_names
 from mklrepro.formats.names import Regions, in_known_atlas, measure_in
+from mklrepro.formats.plain_table import largest_sided
 from mklrepro.tables.problems import InputError
 
 ID_COLUMN = "names"
-SIDE_FIRST = re.compile("[lr]|Left|Right")
+BOTH_SIDES = re.compile("b[A-Z]")
 
 
 def refuse_xml(path: Path) -> None:
@@ -24,9 +24,10 @@ def table_regions(path: Path, id_column: str | None, columns: Sequence[str]) -> 
     """Return the regions of a CAT12 table, or none if this is not one."""
     if id_column != ID_COLUMN and not path.name.startswith("ROI_"):
         return {}
-    # CAT12 has too many atlases to list, but puts the side first in nearly all of them.
-    parsed = parse_names(filter(SIDE_FIRST.match, columns))
-    sided = [column for column, parts in parsed.items() if parts.hemisphere]
-    own = {*sided, *in_known_atlas(columns)}
+    # CAT12 has too many atlases to list. Nearly all their names have a side, and a column that a
+    # user adds lies before or after them, so the atlas runs from the first such name to the last.
+    own = {*in_known_atlas(columns), *filter(BOTH_SIDES.match, columns), *largest_sided(columns)}
+    places = [place for place, column in enumerate(columns) if column in own]
     measure = measure_in(path.stem) or path.stem
-    return {c: (measure, c) for c in columns if c in own or 2 * len(own) < len(columns)}
+    span = columns[places[0] : places[-1] + 1] if places else []
+    return {column: (measure, column) for column in span}

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from mklrepro.formats.names import Regions, measure_in
-from mklrepro.formats.plain_table import is_one_quantity
+from mklrepro.formats.plain_table import UNIT, is_one_quantity
 from mklrepro.tables.problems import InputError
 from mklrepro.tables.sheet import plain
 from mklrepro.tables.subjects import compile_pattern
@@ -13,7 +13,7 @@ from mklrepro.tables.subjects import compile_pattern
 RESERVED = ("summary", "network")
 OVERALL = re.compile(r"(?<![a-z])(total|mean|whole|asymmetry)", re.IGNORECASE)
 SEPARATORS = re.compile(r"[\s_.:|-]+")
-MOST_SUGGESTED, MOST_LISTED = 4, 15
+MOST_SUGGESTED, MOST_LISTED = 6, 15
 
 
 def declared_regions(columns: Sequence[str], measures: Sequence[Sequence[str]]) -> Regions:
@@ -48,18 +48,19 @@ def suggest_options(columns: Sequence[str], known: Sequence[str], head_size: str
     families = {
         pattern: family
         for pattern, family in members.items()
-        if is_one_quantity(family) and (len(family) > 1 or "\\d" in pattern)
+        if is_one_quantity(family)
+        and ("\\d" in pattern or (len(family) > 1 and _measure_of(pattern)))
     }
     options: dict[str, str] = {}
     covered: set[str] = set()
     while families and len(options) < MOST_SUGGESTED:
-        pattern = max(families, key=lambda p: (len(families[p]), len(p)))
+        pattern = max(families, key=lambda p: (len(families[p]), bool(UNIT.search(p)), len(p)))
         taken = set(families[pattern])
-        options.setdefault(_measure_of(pattern), pattern)
+        options.setdefault(_measure_of(pattern) or re.findall(r"\w+", pattern)[-1], pattern)
         covered |= taken
         families = {p: m for p, m in families.items() if taken.isdisjoint(m)}
     suggested = [f'--measure {name} "{pattern}"' for name, pattern in options.items()]
-    if not options or not covered >= set(known):
+    if not options or (2 * len(covered & set(known)) < len(known) and len(covered) < len(known)):
         listed = [column for column in known or columns if column != head_size]
         names = f"^(?:{'|'.join(map(_escape, listed))})$"
         names = names if known or len(listed) <= MOST_LISTED else "."
@@ -79,10 +80,9 @@ def _patterns(column: str) -> Iterator[str]:
             yield f"(.+){_escape(after)}$"
 
 
-def _measure_of(pattern: str) -> str:
-    """Name a family by the measure that its shared words mention, or else by the last of them."""
-    words = re.findall(r"[^\W\d_]+", pattern.replace("\\d", " "))
-    return measure_in(re.sub(r"(?i)\bthick\b", "thickness", " ".join(words))) or words[-1]
+def _measure_of(pattern: str) -> str | None:
+    """Return the measure that a family's shared words mention."""
+    return measure_in(re.sub(r"(?i)(?<![a-z])thick(?![a-z])", "thickness", pattern))
 
 
 def _escape(text: str) -> str:

@@ -7,6 +7,7 @@ from mklrepro.formats.names import Regions, listed_regions
 from mklrepro.tables.sheet import plain
 
 CORTICAL = re.compile(r"([LR]_[a-z]+)_(thickavg|surfavg)", re.IGNORECASE)
+SIDE = re.compile(r"[LR]|[lr][a-z]+$")  # lPut is CAT12's
 MEASURES = {"thickavg": "thickness", "surfavg": "area"}
 
 
@@ -16,6 +17,6 @@ def table_regions(columns: Sequence[str]) -> Regions:
     for column in columns:
         if found := CORTICAL.fullmatch(column):
             regions[column] = MEASURES[found[2].lower()], found[1]
-        elif column[0] in "LRlr" and plain(column[1:]) in listed_regions("enigma"):
+        elif SIDE.match(column) and plain(column[1:]) in listed_regions("enigma"):
             regions[column] = "volume", column
     return regions

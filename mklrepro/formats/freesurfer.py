@@ -22,7 +22,7 @@ from mklrepro.tables.problems import InputError, Problems, examples
 from mklrepro.tables.sheet import plain
 
 # The first cell of a table: lh.aparc.thickness, or Measure:volume.
-CORNER = re.compile(r"(?:(?P<side>[lr]h)\..+\.|measure:)(?P<measure>\w+)", re.IGNORECASE)
+CORNER = re.compile(r"(?:(?P<side>[lr]h)\..+\.|measure[:.])(?P<measure>\w+)", re.IGNORECASE)
 CORTICAL = {
     "GrayVol": "grey_matter",
     "ThickAvg": "thickness",
@@ -34,6 +34,8 @@ RENAMED = {r"(?<=Thalamus)[-._]Proper$": "", r"(?<=[GS])&(?=[GS]_)": "_and_"}
 # A 0.0 in these is a measurement. In any other structure it is what the scripts write for a gap.
 MAY_BE_EMPTY = re.compile(r"5thventricle|hypointensities|vessel|opticchiasm")
 FASTSURFER_ATLAS = "aparc.DKTatlas.mapped"
+ASEG_SPELLING = re.compile(r"(?i)left|right|cc|brain|optic|wm|non|csf$|x?\d")  # how each begins
+PARCEL = re.compile(r"(wm|ctx)[-_.][lr]h[-_.]", re.IGNORECASE)
 SIDE_FIRST = re.compile(r"^(left|right|[lr]h)[\W_]", re.IGNORECASE)
 SIDE_IN_FILE_NAME = re.compile(r"(?<![a-z])([lr])(?:h|eft|ight)(?![a-z])")
 
@@ -45,13 +47,13 @@ def table_regions(corner: re.Match[str], columns: Sequence[str], path: Path) -> 
     if corner["side"]:
         affixes = re.compile(rf"^{corner['side']}[ _-]|[ _]{re.escape(written)}$", re.IGNORECASE)
         # With --parcid-only the names are bare, and only the atlas tells them from a user's.
-        marked = list(filter(affixes.search, columns))
+        marked = list(filter(affixes.match, columns)) or list(filter(affixes.search, columns))
         known = in_known_atlas(columns)
         own = marked or (known if 2 * len(known) > len(columns) else columns)
         return {column: (measure, f"{corner['side']}_{affixes.sub('', column)}") for column in own}
 
     regions = {column: (measure, column) for column in in_known_atlas(columns)}
-    regions |= {c: (measure, c) for c in columns if re.match(r"(?i)(wm|ctx)[-_][lr]h[-_]", c)}
+    regions |= {column: (measure, column) for column in filter(PARCEL.match, columns)}
     side = SIDE_IN_FILE_NAME.search(path.stem.lower())
     for column in columns:
         structure = SIDE_FIRST.sub("", column)
@@ -62,6 +64,15 @@ def table_regions(corner: re.Match[str], columns: Sequence[str], path: Path) -> 
     return regions
 
 
+def volumes_among(columns: Sequence[str]) -> list[str]:
+    """Return the columns that are spelt as FreeSurfer spells its volumes, wherever they stand."""
+    deep = among(filter(ASEG_SPELLING.match, columns), listed_regions("freesurfer-aseg"))
+    sided = filter(SIDE_FIRST.match, columns)
+    subfields = listed_regions("freesurfer-subfields")
+    parts = [column for column in sided if plain(SIDE_FIRST.sub("", column)) in subfields]
+    return [*deep, *parts, *filter(PARCEL.match, columns)]
+
+
 def common_name(measure: str, region: str) -> tuple[str, str]:
     """Return a column's name in any version. A volume is grey matter in the cortex, white below."""
     for old, new in RENAMED.items():
@@ -69,7 +80,9 @@ def common_name(measure: str, region: str) -> tuple[str, str]:
     if re.match("[lr]h[ _]", region, re.IGNORECASE):
         is_cortex = measure == "volume" and plain(region[3:]) not in _deep_regions()
         return "grey_matter" if is_cortex else measure, f"{region[0].lower()}h_{region[3:]}"
-    if measure == "volume" and re.match("wm-[lr]h-|.*unsegmentedwhite", region, re.IGNORECASE):
+    if measure == "volume" and re.match(
+        "wm[-_.][lr]h[-_.]|.*unsegmentedwhite", region, re.IGNORECASE
+    ):
         return "white_matter", region
     return measure, region
 

@@ -12,7 +12,7 @@ Regions = dict[str, tuple[str, str]]  # {column: (measure, region)}
 
 MEASURES = {  # how each is spelt in the names of columns and files
     "thickness_sd": r"thickness[ _]?(?:sd|std)|thickstd",
-    "thickness": r"thickness|thickavg",
+    "thickness": r"thickness|thickavg|thck",
     "area": r"areas?|surfarea|surfavg",
     "grey_matter": r"gr[ae]y[ _-]?matter(?:[ _]vol(?:ume)?)?|gm(?:[ _]vol(?:ume)?)?|vgm|grayvol",
     "white_matter": r"white[ _-]?matter(?:[ _]vol(?:ume)?)?|wm(?:[ _]vol(?:ume)?)?|vwm",
@@ -20,8 +20,9 @@ MEASURES = {  # how each is spelt in the names of columns and files
     "volume": r"volumes?|vol",
 }
 HEAD_SIZE_COLUMN = ("summary", "head_size")
+# R's merge() adds .x and .y to a column that two tables have.
 HEAD_SIZE = re.compile(
-    r"e?tiv|e?icv|headsize|(estimated)?(total)?intracranial(cavity)?(vol(ume)?)?"
+    r"e?(tiv|icv)[xy]?|headsize|(?!segmented).*int(ra|er)cranial(cavity)?(v|vol|volume)?[xy]?"
 )
 SUMMARY = re.compile(
     r"([lr]h)?(mean|meanthickness(thickness)?|(white|pial)surfarea.*|numvert|surfaceholes|cortexvol"
@@ -31,7 +32,8 @@ SUMMARY = re.compile(
     r"|stiv|.*intracranial.*"
 )
 # Labels that a parcellation gives to what is not cortex.
-NOT_A_REGION = re.compile(r"([lr]h?)?(unknown|corpuscallosum|background.*|medialwall|)")
+NOT_CORTEX = re.compile(r"(?i)([lr]h?[\W_]?)?(unknown|background.*|medial.?wall|\?+)")
+CUT_SURFACE = re.compile(r"(?i)([lr]h?[\W_]?)?corpus.?callosum")  # a structure, but no cortex
 
 
 def bare_name(name: str) -> str:
@@ -45,6 +47,11 @@ def summary_name(name: str) -> tuple[str, str] | None:
     if HEAD_SIZE.fullmatch(bare) and "%" not in name:
         return HEAD_SIZE_COLUMN
     return ("summary", name) if SUMMARY.fullmatch(bare) else None
+
+
+def is_not_a_region(measure: str, region: str) -> bool:
+    on_surface = measure.startswith(("thickness", "area"))
+    return bool(NOT_CORTEX.fullmatch(region) or (on_surface and CUT_SURFACE.fullmatch(region)))
 
 
 def split_measure(name: str) -> tuple[str, str] | None:
@@ -74,17 +81,27 @@ def listed_regions(name: str) -> frozenset[str]:
 def among(names: Iterable[str], regions: frozenset[str]) -> list[str]:
     """Return the names that are one of those regions, with any side in any spelling."""
     parsed = parse_names(names)
-    return [name for name, parts in parsed.items() if plain(parts.region) in regions]
+    return [name for name, parts in parsed.items() if _key(parts.region) in regions]
 
 
 def in_known_atlas(names: Iterable[str]) -> list[str]:
     """Return the names from Desikan–Killiany, AAL, aseg or CAT12's Neuromorphometrics."""
     table, known = load_region_names(), []
-    spelt_out = table.index[table["kind"] != "Neuromorphometrics"]
-    regions = listed_regions("aal") | listed_regions("freesurfer-aseg") | {*map(plain, spelt_out)}
+    is_abbreviated = table["kind"] == "Neuromorphometrics"
+    abbreviations = {_letters(name) for name in table.index[is_abbreviated]}
+    regions = listed_regions("aal") | listed_regions("freesurfer-aseg")
+    regions |= {plain(name) for name in table.index[~is_abbreviated]}
     for name, parts in parse_names(names).items():
         # An abbreviation counts only in its own letter case and with a side: "Hip" is a joint.
-        abbreviated = parts.hemisphere and parts.region in table.index
-        if abbreviated or plain(parts.region) in regions:
+        abbreviated = parts.hemisphere and _letters(parts.region) in abbreviations
+        if abbreviated or _key(parts.region) in regions:
             known.append(name)
     return known
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", name)
+
+
+def _key(name: str) -> str:
+    return plain(re.sub(r"^X(?=\d)", "", name))  # R puts an X before a digit

@@ -14,8 +14,8 @@ from mklrepro.formats.declared import declared_regions, overall_columns, suggest
 from mklrepro.formats.names import (
     HEAD_SIZE_COLUMN,
     MEASURES,
-    NOT_A_REGION,
     Regions,
+    is_not_a_region,
     measure_in,
     summary_name,
 )
@@ -73,7 +73,7 @@ def read_regional_table(
     columns = [column for column in sheet.columns if column not in names and column not in unused]
     kind, regions = _find_regions(sheet, corner, columns, reading)
     for column, (measure, region) in regions.items():
-        if NOT_A_REGION.fullmatch(plain(region)):
+        if is_not_a_region(measure, region):
             unused[column] = "not cortex"
         elif measure == "summary":
             names[column] = "summary", column
@@ -119,8 +119,7 @@ def _find_regions(
     """Return what kind of table this is and its regions, or refuse it with options that work."""
     path = sheet.path
     if declared := declared_regions(columns, reading.measures):
-        overall = {column: ("summary", column) for column in overall_columns(declared)}
-        return "declared by --measure", _without_heads(sheet, declared | overall)
+        return "declared by --measure", _without_totals(sheet, declared)
 
     columns = list(filter(compile_pattern(reading.region_pattern or "").search, columns))
     if not columns:
@@ -135,30 +134,34 @@ def _find_regions(
     }
     kind, regions = next(((k, found) for k, found in formats.items() if found), ("plain", {}))
     if reading.region_pattern:
-        regions = _without_heads(sheet, plain_table.name_columns(columns, measure) | regions)
+        regions = _without_totals(sheet, plain_table.name_columns(columns, measure) | regions)
     elif 2 * len(regions) > len(columns):  # known regions may have been pasted beside them
         regions = plain_table.known_regions(columns, measure) | regions
     else:
         regions = plain_table.table_regions(columns, measure) | regions
     if 2 * len(regions) < len(columns) and not reading.region_pattern:
         unknown = [column for column in columns if column not in regions]
-        head = next((column for column in unknown if _is_head_sized(sheet, column)), None)
+        heads = [column for column in unknown if _is_head_sized(sheet, column)]
+        is_named = HEAD_SIZE_COLUMN in map(summary_name, sheet.columns)
+        head = (
+            None if is_named else max(heads, key=lambda c: np.nansum(sheet.peek(c)), default=None)
+        )
         raise InputError(
             f"{path}: {examples(unknown, 20)} may not be regions, and could give the classes away. "
-            "Say which columns are, and of what measure (thickness, area, volume, grey_matter...). "
-            f"If this is right, add: {suggest_options(columns, list(regions), head)}"
+            "Say which columns are. The options below come from the names alone, so check them: "
+            "call each measure thickness, area, volume or grey_matter if that is what it is, and "
+            'name what is no region in --not-regions (--region-pattern "." takes all the rest). '
+            f"To read it, add: {suggest_options(columns, list(regions), head)}"
         )
     return kind, {column: regions[column] for column in columns if column in regions}
 
 
-def _without_heads(sheet: Sheet, regions: Regions) -> Regions:
-    for column, (measure, _) in regions.items():
-        if measure != "summary" and _is_head_sized(sheet, column):
-            raise InputError(
-                f"{sheet.path}: column {column!r} is as large as a whole head, so is no region. "
-                f'If it is head size, add --head-size "{column}"; else name it in --not-regions'
-            )
-    return regions
+def _without_totals(sheet: Sheet, regions: Regions) -> Regions:
+    """Make summaries of the whole-brain measures that a user's pattern has caught."""
+    totals = [
+        c for c, (_, name) in regions.items() if summary_name(name) or _is_head_sized(sheet, c)
+    ]
+    return regions | {column: ("summary", column) for column in totals + overall_columns(regions)}
 
 
 def _is_head_sized(sheet: Sheet, column: str) -> bool:

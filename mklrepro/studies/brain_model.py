@@ -195,7 +195,9 @@ class BrainModel:
         levels = dict(zip(recipe.coding.names, recipe.coding.levels, strict=True))
         numeric = [name for name in levels if not levels[name]]
         numeric += outcome.columns * outcome.is_numeric
-        table, measures = inputs.join(inputs.variables(names, names, numeric), names)
+        table, measures = inputs.join(
+            inputs.variables(names, names, numeric, outcome.columns * bool(outcome.others)), names
+        )
         problems.raise_if_any()
         table = table.reindex(measures.index)
         view = recipe.view(measures, problems)

@@ -48,8 +48,12 @@ def gather_variables(
     pattern: str | None,
     categorical: Collection[str] = (),
     numeric: Collection[str] = (),
+    chosen_from: Collection[str] = (),
 ) -> pd.DataFrame:
-    """Read each named column from the sheets that have it, into one row for each subject."""
+    """Read each named column from the sheets that have it, into one row for each subject.
+
+    The user has named the classes of a column in `chosen_from`, so its codes need no check.
+    """
     tables = []
     for sheet, ids in sheets:
         table = pd.DataFrame(index=ids.unique())
@@ -60,7 +64,7 @@ def gather_variables(
                 limits = AGES if AGE_IN_YEARS.fullmatch(plain(column)) else ()
                 values = pd.Series(sheet.measurements(column, *limits), sheet.rows)
             else:
-                values = sheet.categories(column)
+                values = sheet.labels(column) if name in chosen_from else sheet.categories(column)
             by_subject = values.groupby(ids.to_numpy())  # a manifest has several rows a subject
             differs = values.notna() & (values != by_subject.transform("first"))
             sheet.complain(column, dict.fromkeys(sheet.rows[differs], "differs within a subject"))
