@@ -208,13 +208,13 @@ def test_a_grid_of_nothing_has_no_colour(value):
 def test_only_marked_regions_are_outlined_and_they_keep_their_colour(shared_data):
     values = pd.DataFrame({("a", "b"): {"lh_frontalpole": 1.0, "rh_cuneus": -1.0}})
     plain = picture(surface_grid(values).axes[0])
-    outlined = picture(surface_grid(values, marked=(values > 0)[::-1]).axes[0])
+    outlined = picture(surface_grid(values, marked=(values > 0).iloc[::-1]).axes[0])
     left, right = np.hsplit(outlined.max(axis=2) < 20, 2)
     assert left.any() and not right.any() and plain.max(axis=2).min() >= 20
     blue_before, blue_after = ((rgb[..., 2] > rgb[..., 0] + 12).sum() for rgb in (plain, outlined))
     assert blue_after > 0.6 * blue_before
     with pytest.raises(ValueError, match="same rows and columns"):
-        surface_grid(values, marked=(values > 0)[:1])
+        surface_grid(values, marked=(values > 0).iloc[:1])
 
 
 def test_three_columns_put_the_outer_views_over_the_inner():

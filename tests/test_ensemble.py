@@ -74,7 +74,7 @@ def test_privileged_rows_follow_the_splits_of_a_search():
     search = GridSearchCV(
         pipeline,
         {"kelmplusclassifier__epsilon": [0.5]},
-        cv=[(range(40), range(40, 60))],
+        cv=[(np.arange(40), np.arange(40, 60))],
         scoring="roc_auc",
     )
     search.fit(X, y, kelmplusclassifier__privileged=P)

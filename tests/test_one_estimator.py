@@ -95,7 +95,7 @@ def test_every_setting_is_honoured(model, study):
         LogisticRegression(class_weight={"control": 1, "patient": 50}),
         FixedThresholdClassifier(LogisticRegression(), threshold=0.9),
         DistilledKELMClassifier(gammas=[0.4], Cs=[3.0], cv=2),
-        GridSearchCV(LogisticRegression(), {"C": [0.01, 1]}, cv=GroupKFold(2)),
+        GridSearchCV(LogisticRegression(), {"fit_intercept": [False, True]}, cv=GroupKFold(2)),
     ],
     ids=["class weights", "threshold", "distilled", "grouped search"],
 )
