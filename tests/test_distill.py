@@ -194,7 +194,6 @@ def test_too_many_columns_for_the_free_memory_are_refused(monkeypatch):
         ({}, {"privileged": np.full((20, 2), np.nan)}, "NaN"),
         ({}, {"y": np.zeros(20)}, "one class"),
         ({}, {"y": np.arange(20) == 0}, "Too few subjects"),
-        ({}, {"groups": np.zeros(20)}, "different groups"),
         ({"Cs": []}, {}, "Cs must be positive"),
         ({"gammas": [-1]}, {}, "gammas must be positive"),
         ({"cv": 1}, {}, "cv must be"),

@@ -182,7 +182,8 @@ class DistilledKELMClassifier(KernelClassifier):
     def fit(self, X: ArrayLike, y: ArrayLike, privileged: Any = None, groups: Any = None) -> Self:
         """Fit on X (N, d), labels y (N,) and optional `privileged` (N, p), all for one teacher.
 
-        Subjects who share a value of `groups` (N,) stay together in the tuning folds.
+        Subjects who share a value of `groups` (N,) stay together in the tuning folds, unless a
+        class lies in one group.
         """
         grid = check_positive("gammas", self.gammas), check_positive("Cs", self.Cs)
         check_count("cv", self.cv, at_least=2)
