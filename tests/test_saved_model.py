@@ -234,6 +234,25 @@ def test_the_file_has_no_ids_or_paths_and_is_the_same_each_time(saved, old, tmp_
     assert (tmp_path / "again.npz").read_bytes() == data
 
 
+@pytest.mark.parametrize("labelled", [True, False])
+def test_the_command_reports_unusual_incomplete_and_single_subjects(tmp_path, labelled):
+    sheet = pd.read_csv(STORED / "sheet.csv", index_col=0)
+    sheet.loc[sheet.index[0], "age"] = np.nan
+    (sheet if labelled else sheet.drop(columns="dx")).to_csv(tmp_path / "sheet.csv")
+    grey = pd.read_csv(STORED / "grey_matter.csv", index_col=0)
+    (grey.iloc[[4]] if labelled else grey).to_csv(tmp_path / "grey_matter.csv")
+    files = [
+        STORED / "model.npz",
+        tmp_path / "grey_matter.csv",
+        "--subjects",
+        tmp_path / "sheet.csv",
+    ]
+    assert main(["apply", *map(str, files), "--out", str(tmp_path / "out")]) == 0
+    report = (tmp_path / "out" / "report.html").read_text("utf-8")
+    assert "For a new category" in report
+    assert ("no age" in report, "external validation: 1 (" in report) == (not labelled, labelled)
+
+
 def test_the_command_validates_on_the_subjects_who_are_new(saved, old, new):
     for name in ("grey_matter.csv", "sheet.csv"):
         known = pd.read_csv(old / name, index_col=0)[:7].rename(index="<b>{}".format)
