@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from functools import cache
 from typing import NamedTuple
 
 import pandas as pd
@@ -55,6 +56,7 @@ def load_atlas() -> pd.DataFrame:
     return pd.read_csv(DATA / "aal90.csv", index_col="name").astype({"in_network": bool})
 
 
+@cache  # reading one table asks for it dozens of times
 def load_region_names() -> pd.DataFrame:
     """The `kind` and the `readable` name of each known region, without its side.
 

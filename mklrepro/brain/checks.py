@@ -115,7 +115,8 @@ def check_confounds(labels: pd.Series, confounds: pd.DataFrame, problems: Proble
     if crowded or confounds.columns.empty:
         return
     coding = Coding.of(confounds)
-    design = Design.fit(coding(confounds), coding)(coding(confounds))
+    coded = coding(confounds)
+    design = Design.fit(coded, coding)(coded)
     members = pd.get_dummies(labels, dtype=float)
     left = ((members - design @ (design.T @ members.to_numpy())) ** 2).sum()
     if len(fixed := left.index[(left < RANK_TOLERANCE) & members.any()]):

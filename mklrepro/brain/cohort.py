@@ -146,7 +146,8 @@ def read_morphometry_cohort(
         problems.append(f"column {name!r} has no value for any subject in the study")
     measures, dropped = usable_regions(measures.loc[table.index.intersection(measures.index)])
     _require_main(measures, main, regions, "is the same for everyone, or missing")
-    views = make_views(measures, network=network, paper_divisors=adjust == "paper")
+    # These views only show who lacks what, so the large network is left out unless it is main.
+    views = make_views(measures, network=main == "network", paper_divisors=adjust == "paper")
     sparse = pd.DataFrame(views[main]).isna().mean(axis=1) > MOST_MISSING
     reasons[f"over {MOST_MISSING:.0%} of {main} is missing"] = views.index[sparse]
 

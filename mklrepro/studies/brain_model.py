@@ -162,12 +162,10 @@ class BrainModel:
         problems = Problems()
         known = pd.DataFrame(variables).reindex(regions.index)
         if self.recipe.finds_head_size:
-            summaries = regions.loc[:, regions.columns.isin(["summary"], level=0)].droplevel(
-                0, axis=1
-            )
-            source = next((t for t in (summaries, known) if head_size_columns(map(str, t))), None)
-            if source is not None:
-                known[HEAD_SIZE] = add_up(source[head_size_columns(map(str, source))])
+            for source in (pd.DataFrame(regions.get("summary")), known):
+                if columns := head_size_columns(map(str, source)):
+                    known[HEAD_SIZE] = add_up(source[columns])
+                    break
         return self._predict(self.recipe.view(regions, problems), known, problems)[0]
 
     def read(
@@ -250,16 +248,17 @@ class BrainModel:
         extreme = view.columns[np.abs(Z).argmax(axis=1)].where(in_one & ~overall)
         marks = marks.join(pd.get_dummies(extreme, "extreme", " ").set_axis(marks.index))
         notes = _list_marked(dict(marks.reindex(view.index, fill_value=False)) | remarks)
-        seen = pd.Series(map_blocks(self._holds, Z), marks.index)
-        return table.assign(
+        features = unit_features(Z, self.committee.selected)
+        seen = pd.Series(map_blocks(self._holds, features), marks.index)
+        table = table.assign(
             unusual=(notes != "") & usable,
             note=notes.where(usable, reasons),
             imputed=view.isna().sum(axis=1) * usable,
             in_training=seen.reindex(view.index, fill_value=False),
-        ).rename_axis("subject"), unit_features(Z, self.committee.selected)
+        )
+        return table.rename_axis("subject"), features
 
-    def _holds(self, Z: np.ndarray) -> np.ndarray:
-        features = unit_features(Z, self.committee.selected)
+    def _holds(self, features: np.ndarray) -> np.ndarray:
         nearest = squared_distances(features, self.committee.basis).min(axis=1)
         return (nearest < SAME_SCAN) & (features.shape[1] >= FEWEST_TO_RECOGNISE)
 
