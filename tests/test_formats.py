@@ -147,6 +147,12 @@ def test_two_versions_of_freesurfer_give_one_thalamus_and_no_zeros(tmp_path):
     )
 
 
+@pytest.mark.parametrize("name", ["wm-lh-cuneus", "wm.lh.cuneus", "wm_lh_cuneus"])
+def test_a_zero_in_white_matter_is_missing_however_it_is_spelt(tmp_path, name):
+    path = table(tmp_path, "a.txt", "Measure:volume", **{name: 2400.5 * (np.arange(N) > 0)})
+    assert read_regions(path)["white_matter", name].isna().tolist() == [True] + [False] * (N - 1)
+
+
 def test_a_fastsurfer_folder_is_read_whole_and_a_wrong_atlas_lists_the_others(tmp_path):
     stats = tmp_path / "s1" / "stats"
     stats.mkdir(parents=True)

@@ -93,7 +93,7 @@ def zero_is_missing(columns: Sequence[tuple[str, str]]) -> np.ndarray:
     return np.array(
         [
             measure.startswith("thickness")
-            or region.startswith(("lh_", "rh_", "wm-"))
+            or region.startswith(("lh_", "rh_", "wm-", "wm.", "wm_"))
             or (measure, region) == HEAD_SIZE_COLUMN
             or (measure == "volume" and region in deep and not MAY_BE_EMPTY.search(plain(region)))
             for measure, region in columns
